@@ -1,0 +1,47 @@
+"""Errors that users can mend, and how any error is described without leaking data."""
+
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+class NoshowError(Exception):
+    """Its message names the cause and the mend, and holds no patient's details and no password."""
+
+    exit_status = 1
+
+
+class UsageError(NoshowError):
+    """A wrong call or wrong settings."""
+
+    exit_status = 2
+
+
+class PassingError(NoshowError):
+    """A failure that may be gone in a few minutes, so the scheduler tries again."""
+
+
+class Refused(NoshowError):
+    """A whole export that cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something wrong that does not stop the list. The sheet words `kind`; `detail` is for the analyst."""
+
+    kind: Literal["unreachable", "refused", "stale", "training", "workbook"]
+    detail: str
+
+
+def describe(error: BaseException) -> str:
+    """A text that is safe to log. Libraries quote values in their messages, so those are left out."""
+    if isinstance(error, NoshowError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = error.filename or "a file"
+        return f"Cannot use {place}: {error.strerror}. Check the path, its permissions and the free space."
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if Path(frame.filename).is_relative_to(Path(__file__).parent)]
+    trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in [*ours, *frames[-1:]])
+    return f"Unexpected {type(error).__name__} at {trail}. Its text is withheld, as it may quote patient data."

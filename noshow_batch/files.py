@@ -1,0 +1,84 @@
+"""Finding the product's own files, and writing private ones whole or not at all."""
+
+import os
+import shutil
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+
+def shipped(folder: str) -> Path:
+    """`migrations` or `templates`: inside the package when installed, beside it in a checkout."""
+    inside = Path(__file__).parent / folder
+    return inside if inside.is_dir() else inside.parent.parent / folder
+
+
+def to_utf8(content: bytes) -> bytes | None:
+    """Text as people save it, without its BOM; None if it is not text."""
+    match = from_bytes(
+        content, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0, preemptive_behaviour=False
+    ).best()
+    return None if match is None else str(match).encode()
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    content = path.read_bytes()
+    return tomllib.loads((to_utf8(content) or content).decode(errors="replace"))
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file does."""
+    stat = path.stat()
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def make_folder(folder: Path, group: str | None) -> None:
+    if not folder.is_dir():
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        _share(folder, group, 0o2770)
+
+
+def make_file(path: Path, group: str | None) -> None:
+    """Create an empty file that only its owner, or the group, can open. An existing one is left as it is."""
+    make_folder(path.parent, group)
+    try:
+        path.touch(0o600, exist_ok=False)
+    except FileExistsError:
+        return
+    _share(path, group, 0o660)
+
+
+@contextmanager
+def replacing(path: Path, group: str | None) -> Iterator[Path]:
+    """Yield a private draft that takes the name `path` only once it is whole and on disk."""
+    discard_drafts(path.parent)
+    draft = path.with_name(f".{path.name}.noshow-draft")
+    make_file(draft, group)
+    try:
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes, group: str | None) -> None:
+    with replacing(path, group) as draft:
+        draft.write_bytes(content)
+
+
+def discard_drafts(folder: Path) -> None:
+    """Remove what a killed run left. Callers hold the database's lock, so no draft is in use."""
+    for draft in folder.glob(".*.noshow-draft*"):
+        draft.unlink()
+
+
+def _share(path: Path, group: str | None, mode: int) -> None:
+    if group:
+        shutil.chown(path, group=group)
+        path.chmod(mode)

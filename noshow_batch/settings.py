@@ -1,0 +1,282 @@
+"""noshow.toml, overridden by NOSHOW_* variables."""
+
+import difflib
+import re
+import tomllib
+from datetime import date, time
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+import holidays
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from noshow_batch.errors import UsageError
+from noshow_batch.files import read_toml
+from noshow_batch.vocabulary import COLUMNS, fold
+from noshow_batch.workdays import Workdays
+
+DEFAULT_FILE = Path("noshow.toml")
+
+
+def _known_column(name: str) -> str:
+    if name not in COLUMNS:
+        raise ValueError(f"our name goes on the left, and is one of: {', '.join(COLUMNS)}")
+    return name
+
+
+def _parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    # An unescaped @ moves part of the password into the host, which drivers print.
+    if url is None or (url.host and "@" in f"{url.host}{url.database}"):
+        raise ValueError(
+            "not a database URL. Write sqlite:///file.db or postgresql://user:password@host/name, "
+            "with %40 for an @ in the password"
+        )
+    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgresql", "postgres") else url
+
+
+def _valid_url(text: str) -> str:
+    _parse_url(text)
+    return text
+
+
+Column = Annotated[str, AfterValidator(_known_column)]
+Url = Annotated[str, AfterValidator(_valid_url)]
+Names = Annotated[list[str] | str, AfterValidator(lambda names: [names] if isinstance(names, str) else names)]
+Days = Annotated[int, Field(ge=1, le=36500)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+
+class Source(Section):
+    path: Path | None = None
+    url: Url | None = Field(None, repr=False)
+    query: str | None = None
+    mode: Literal["snapshot", "changes"] = "snapshot"
+    date_order: Literal["day-first", "month-first"] | None = None
+    late_cancel_hours: float | None = Field(None, gt=0, le=720)
+    columns: dict[Column, str] = {}
+    statuses: dict[str, Literal["booked", "attended", "no_show", "cancelled"]] = {}
+    defaults: dict[Column, Annotated[str, BeforeValidator(str)]] = {}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.url) != bool(self.query) or (self.path and self.url):
+            raise ValueError("set either path, or both url and query")
+        return self
+
+
+class Calls(Section):
+    specialties: Names = Field(["Fisioterapia"], min_length=1)
+    threshold: float | None = Field(None, ge=0, le=1)
+    max_per_day: int | None = Field(None, ge=1)
+    days_ahead: int = Field(1, ge=1, le=30)
+    quiet_days: int = Field(7, ge=0, le=365)
+    control_share: float = Field(0.0, ge=0, lt=1)
+    exclude_visit_types: Names = []
+    show_risk: bool = True
+    callback_phone: str = ""
+    phone_region: str | None = None
+
+    @property
+    def named_specialties(self) -> list[str]:
+        """Empty when every specialty is chosen."""
+        return [] if "all" in map(fold, self.specialties) else list(self.specialties)
+
+    def covers(self, specialty: str) -> bool:
+        return not self.named_specialties or fold(specialty) in map(fold, self.specialties)
+
+
+class Model(Section):
+    recipe: Literal["history", "pilot"] = "history"
+
+
+class Calendar(Section):
+    country: str = "ES"
+    subdivision: str | None = None
+    closed: list[date] = []
+    weekdays: list[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]] = Field(
+        ["Mon", "Tue", "Wed", "Thu", "Fri"], min_length=1
+    )
+
+    @model_validator(mode="after")
+    def _known_place(self) -> Self:
+        try:
+            if self.country:
+                holidays.country_holidays(self.country, self.subdivision)
+        except NotImplementedError:
+            raise ValueError('unknown country or subdivision. Use ISO codes, such as "ES" and "AN"') from None
+        return self
+
+
+class Schedule(Section):
+    at: time = Field(time(5), alias="time")
+    retries: int = Field(3, ge=0, le=20)
+    retry_minutes: float = Field(10, gt=0, le=120)
+    lock_wait_minutes: float = Field(30, ge=0, le=1440)
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _wall_clock(cls, value: object) -> str:
+        if not re.fullmatch(r"\d\d?:\d\d(:\d\d)?", str(value)):
+            raise ValueError('write a time of day, such as "05:00"')
+        return ":".join(part.zfill(2) for part in str(value).split(":"))
+
+
+class Delivery(Section):
+    command: list[str] = Field([], repr=False)
+    on_failure: list[str] = Field([], repr=False)
+    timeout_seconds: float = Field(120, gt=0, le=86400)
+
+
+class Privacy(Section):
+    group: str | None = None
+    keep_contacts_days: Days | None = None
+    keep_lists_days: Days | None = None
+
+    @field_validator("group")
+    @classmethod
+    def _known_group(cls, group: str) -> str:
+        import grp  # POSIX only, like the setting
+
+        try:
+            return grp.getgrnam(group).gr_name
+        except KeyError:
+            raise ValueError("this machine has no such group") from None
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="NOSHOW_",
+        env_nested_delimiter="__",
+        extra="forbid",
+        hide_input_in_errors=True,
+        validate_default=False,
+    )
+
+    database_url: Url = Field("sqlite:///noshow.db", repr=False)
+    output_dir: Path = Path("out")
+    templates_dir: Path | None = None
+    hospital: str = "Hospital Minermont"
+    timezone: str = "Europe/Madrid"
+    language: Literal["es", "en"] = "es"
+    pdf: bool = True
+    source: Source = Field(default_factory=Source)
+    calls: Calls = Field(default_factory=Calls)
+    model: Model = Field(default_factory=Model)
+    calendar: Calendar = Field(default_factory=Calendar)
+    schedule: Schedule = Field(default_factory=Schedule)
+    delivery: Delivery = Field(default_factory=Delivery)
+    privacy: Privacy = Field(default_factory=Privacy)
+    _folder: Path = Path()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (LookupError, ValueError, OSError):
+            raise ValueError('unknown time zone. Use an IANA name, such as "Europe/Madrid"') from None
+
+    @field_validator("database_url")
+    @classmethod
+    def _supported_database(cls, text: str) -> str:
+        url = _parse_url(text)
+        in_a_file = url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:")
+        if not in_a_file and url.drivername != "postgresql+psycopg":
+            raise ValueError("use sqlite:///file.db or a plain postgresql:// URL")
+        return text
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        *_: Any,
+        **__: Any,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self._folder
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def workdays(self) -> Workdays:
+        days = self.calendar
+        return Workdays(days.country, days.subdivision, days.closed, " ".join(days.weekdays), self.calls.days_ahead)
+
+    def url(self, text: str) -> URL:
+        url = _parse_url(text)
+        if url.get_backend_name() == "sqlite" and url.database:
+            return url.set(database=str((self._folder / url.database).resolve()))
+        return url
+
+
+def load(path: Path | None = None) -> Settings:
+    """Read `path`, or noshow.toml in the current folder if there is one."""
+    file = path or DEFAULT_FILE
+    if path and not path.is_file():
+        raise UsageError(f"There is no settings file {path}. `noshow init` writes one.")
+    try:
+        settings = Settings(**(read_toml(file) if file.exists() else {}))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not valid TOML: {error}. Put text, and Windows paths, in 'quotes'.") from None
+    except SettingsError as error:
+        raise UsageError(f"A NOSHOW_ variable is wrong: {error}. Write lists and tables as JSON.") from None
+    except ValidationError as error:
+        raise UsageError(f"Wrong setting {_explain(error.errors()[0])}") from None
+
+    folder = settings._folder = file.absolute().parent
+    settings.output_dir = folder / settings.output_dir.expanduser()
+    if settings.source.path:
+        settings.source.path = folder / settings.source.path.expanduser()
+    if settings.templates_dir:
+        settings.templates_dir = folder / settings.templates_dir.expanduser()
+        if not settings.templates_dir.is_dir():
+            raise UsageError(f"Wrong setting templates_dir: there is no folder {settings.templates_dir}.")
+    return settings
+
+
+def known_keys() -> list[str]:
+    keys = []
+    for name, field in Settings.model_fields.items():
+        if isinstance(section := field.annotation, type) and issubclass(section, Section):
+            keys += [f"{name}.{inner.alias or key}" for key, inner in section.model_fields.items()]
+        else:
+            keys.append(name)
+    return keys
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
+    if error["type"] != "extra_forbidden":
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}."
+    misplaced = [known for known in known_keys() if known.split(".")[-1] == error["loc"][-1]]
+    near = misplaced or difflib.get_close_matches(key, known_keys(), 1)
+    return f"{key}: unknown key. " + (f"Did you mean {near[0]}?" if near else "docs/settings.md lists them all.")

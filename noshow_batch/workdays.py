@@ -1,0 +1,52 @@
+"""Which days a list covers, and on which day each appointment is phoned."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal
+
+import holidays
+import numpy as np
+from numpy.typing import NDArray
+
+Days = NDArray[np.datetime64]
+
+
+@dataclass(frozen=True)
+class Workdays:
+    country: str = ""
+    subdivision: str | None = None
+    closed: Iterable[date] = ()
+    weekdays: str = "Mon Tue Wed Thu Fri"
+    days_ahead: int = 1
+
+    def is_working(self, day: date) -> bool:
+        return self._move(day, 0, "forward") == day
+
+    def previous(self, day: date) -> date:
+        return self._move(day, -1, "forward")
+
+    def window(self, run_date: date) -> tuple[date, date]:
+        """The first and last day that the list of `run_date` covers."""
+        before = run_date if self.days_ahead == 1 else self._move(run_date, self.days_ahead - 1, "backward")
+        return before + timedelta(days=1), self._move(run_date, self.days_ahead, "backward")
+
+    def between(self, first: date, last: date) -> Days:
+        """The working days from `first` to `last`."""
+        days = np.arange(np.datetime64(first), np.datetime64(last + timedelta(days=1)))
+        return days[self._offset(days, 0, "forward") == days]
+
+    def call_days(self, days: Days) -> Days:
+        """For each appointment day, the one working day whose window holds it."""
+        return self._offset(days, -self.days_ahead, "forward")
+
+    def _move(self, day: date, steps: int, roll: Literal["forward", "backward"]) -> date:
+        moved: date = self._offset(np.array([day], "datetime64[D]"), steps, roll)[0].item()
+        return moved
+
+    def _offset(self, days: Days, steps: int, roll: Literal["forward", "backward"]) -> Days:
+        off = list(self.closed)
+        if self.country and len(days):
+            years = range(days.min().item().year - 1, days.max().item().year + 2)
+            off.extend(holidays.country_holidays(self.country, self.subdivision, years=years))
+        return np.busday_offset(days, steps, roll, self.weekdays, np.array(off, "datetime64[D]"))
