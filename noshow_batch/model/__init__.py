@@ -1,0 +1,1 @@
+"""Features, logistic regression, metrics and the backtest: arrays and frames, no I/O."""

@@ -1,0 +1,91 @@
+"""What was known about each appointment on the morning of its call day. NaN is "not known"."""
+
+import numpy as np
+import pandas as pd
+
+from noshow_batch.model.logistic import Array
+from noshow_batch.model.timeline import NEVER, Timeline, day_numbers
+
+Facts = dict[str, Array]
+
+# A rate's half-life in days, and how many imagined appointments pull it towards the clinic's rate.
+RATES = {"clinic": (30, 15), "session": (14, 10), "patient": (180, 3), "course": (90, 3)}
+USUAL_RATE = 2 / 15  # where the clinic's own rate starts
+
+
+def is_total_at_export(previous_no_shows: Array, missed: Array) -> bool:
+    """Whether the export's count includes the appointment itself and later ones, and so gives outcomes away."""
+    counts = previous_no_shows[missed & ~np.isnan(previous_no_shows)]
+    return len(counts) >= 30 and bool(counts.min() > 0)
+
+
+def describe(timeline: Timeline) -> Facts:
+    rows, day = timeline.rows, timeline.day.astype(np.float32)
+    patient = rows.patient.to_numpy(np.intp)
+    specialty = rows.specialty.cat.codes.to_numpy(np.intp)
+    course = pd.factorize(patient * (specialty.max(initial=0) + 1) + specialty)[0]  # a patient in a specialty
+    hour = np.floor(_hours(rows.starts_at))
+
+    misses, visits = timeline.tally(patient, timeline.missed, timeline.settled)
+    last_visit = timeline.last_day(patient, timeline.settled)
+    booked_day = np.where(timeline.booked_day == NEVER, np.float32("nan"), timeline.booked_day.astype(np.float32))
+    # A cancellation without a date may have come after the call, so that appointment still counts.
+    cancelled_day = day_numbers(rows.cancelled_at)
+    standing = (timeline.booked_day < timeline.call_day) & (
+        (cancelled_day == NEVER) | (cancelled_day >= timeline.call_day)
+    )
+    supplied_misses = rows.previous_no_shows.to_numpy(np.float32)
+    trusted = not is_total_at_export(supplied_misses, timeline.missed)
+    return {
+        "age": rows.age.to_numpy(np.float32),
+        "distance_km": rows.distance_km.to_numpy(),
+        "hour": hour,
+        "first_visit": _supplied_or(rows.first_visit, visits == 0),
+        "previous_no_shows": _supplied_or(rows.previous_no_shows, misses) if trusted else misses.copy(),
+        "days_since_last": _supplied_or(rows.days_since_last, day - last_visit),
+        "lead_days": np.maximum(day - booked_day, 0),
+        "booked_hour": _hours(rows.booked_at),
+        "seen_since_booking": np.where(np.isnan(booked_day), booked_day, last_visit > booked_day),
+        "same_day": timeline.same_day(patient, standing),
+        "same_day_and_specialty": timeline.same_day(course, standing),
+        "reached": timeline.reached,
+        **_rates(timeline, patient, course, session=2 * specialty + (hour >= 12)),
+    }
+
+
+def _rates(timeline: Timeline, patient: Array, course: Array, session: Array) -> Facts:
+    counted = timeline.examples
+    missed = timeline.missed & counted
+
+    def rate(name: str, keys: Array, usual: Array | float) -> tuple[Array, Array]:
+        half_life, imagined = RATES[name]
+        misses, visits = timeline.tally(keys, missed, counted, half_life)
+        return (misses + imagined * usual) / (visits + imagined), visits.copy()
+
+    clinic, _ = rate("clinic", np.zeros(len(patient), np.intp), USUAL_RATE)
+    own, visits = rate("patient", patient, clinic)
+    in_course, course_visits = rate("course", course, clinic)
+    reminded = np.zeros(len(patient), np.float32)
+    if timeline.reached.any():
+        reminded, _ = timeline.tally(patient, timeline.reached & counted, counted, RATES["patient"][0])
+    return {
+        "clinic_rate": clinic,
+        "session_rate": rate("session", session, clinic)[0],
+        "patient_rate": own,
+        "patient_visits": visits,
+        "course_rate": in_course,
+        "course_visits": course_visits,
+        "reminded_share": reminded / (visits + RATES["patient"][1]),
+    }
+
+
+def _hours(moments: pd.Series) -> Array:
+    """Hours since midnight. Midnight itself stands for "no time given"."""
+    seconds = moments.to_numpy("datetime64[s]").view(np.int64)
+    hours = (seconds - seconds // 86400 * 86400).astype(np.float32) / 3600
+    return np.where((hours == 0) | moments.isna().to_numpy(), np.float32("nan"), hours)
+
+
+def _supplied_or(supplied: pd.Series, derived: Array) -> Array:
+    values = supplied.to_numpy(np.float32)
+    return np.where(np.isnan(values), derived, values)

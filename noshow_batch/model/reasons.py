@@ -1,0 +1,73 @@
+"""Why an appointment's risk is high: its largest upward contributions, with the facts to word them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noshow_batch.model.facts import Facts
+from noshow_batch.model.features import RECIPES
+from noshow_batch.model.logistic import Array
+from noshow_batch.model.timeline import Timeline
+from noshow_batch.model.training import Model
+
+MOST_REASONS, RECENT_VISITS = 3, 10
+# The fact that each reason quotes.
+QUOTED = {
+    "age": "age",
+    "distance": "distance_km",
+    "hour": "hour",
+    "gap": "days_since_last",
+    "lead": "lead_days",
+    "first_visit": "first_visit",
+    "history": "previous_no_shows",
+    "same_day": "same_day",
+    "booked_hour": "booked_hour",
+}
+Reason = dict[str, Any]
+
+
+def contributions(model: Model, x: Array) -> dict[str, Array]:
+    """What each group of features adds to the log odds of an average appointment."""
+    terms = model.fit.weights[:, None] * model.fit.scaler.apply(x.astype(np.float64))
+    groups = np.array([feature.reason for feature in RECIPES[model.recipe].values()])
+    return {group: terms[groups == group].sum(axis=0) for group in dict.fromkeys(groups) if group}
+
+
+def explain(model: Model, x: Array, facts: Facts) -> list[list[Reason]]:
+    """`facts` are those of the same rows as `x`."""
+    groups = contributions(model, x)
+    names, sizes = list(groups), np.array(list(groups.values())).T
+    quoted = {
+        name: values.tolist()
+        for name, values in facts.items()
+        if name in (*QUOTED.values(), "recent_misses", "recent_visits")
+    }
+    largest = np.argsort(-sizes, axis=1, kind="stable")[:, :MOST_REASONS].tolist()
+    return [
+        [_reason(names[group], size[group], quoted, row) for group in top if size[group] > 1e-9]
+        for row, (top, size) in enumerate(zip(largest, sizes.tolist(), strict=True))
+    ]
+
+
+def recent_outcomes(timeline: Timeline, rows: Array) -> Facts:
+    """The misses among each row's patient's last few outcomes before its call day."""
+    patient = timeline.rows.patient.to_numpy()
+    counts = np.zeros((2, len(rows)))
+    for call_day in np.unique(timeline.call_day[rows]):
+        asked = timeline.call_day[rows] == call_day
+        past = np.flatnonzero(
+            np.isin(patient, patient[rows[asked]], kind="table") & timeline.settled & (timeline.day < call_day)
+        )
+        outcomes = pd.Series(timeline.missed[past], patient[past]).groupby(level=0).tail(RECENT_VISITS)
+        counts[:, asked] = outcomes.groupby(level=0).agg(["sum", "size"]).reindex(patient[rows[asked]], fill_value=0).T
+    return {"recent_misses": counts[0], "recent_visits": counts[1]}
+
+
+def _reason(name: str, size: float, facts: dict[str, list[float]], row: int) -> Reason:
+    reason: Reason = {"reason": name, "contribution": size}
+    if name in QUOTED and not np.isnan(value := facts.get(QUOTED[name], [np.nan] * (row + 1))[row]):
+        reason["value"] = round(value) if name == "distance" else int(value)
+    if name == "history" and "recent_visits" in facts:
+        reason |= {"misses": int(facts["recent_misses"][row]), "visits": int(facts["recent_visits"][row])}
+    return reason

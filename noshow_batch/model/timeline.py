@@ -1,0 +1,124 @@
+"""Appointments in the order of their days, and questions about the past of each.
+
+Every question walks through the days once. On each day it first answers for the appointments whose
+call day it is, and only then learns that day's outcomes, so no answer can see past its call day.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from noshow_batch.model.logistic import Array
+from noshow_batch.vocabulary import ATTENDED, CANCELLED, FREEING, NO_SHOW, REACHED
+from noshow_batch.workdays import Workdays
+
+COLUMNS = (
+    *("id", "patient", "starts_at", "specialty", "status", "booked_at", "cancelled_at"),
+    *("age", "distance_km", "first_visit", "previous_no_shows", "days_since_last"),
+)
+NEVER = np.iinfo(np.int32).min  # the day of a date that is not known
+
+
+def day_number(day: date) -> int:
+    return (day - date(1970, 1, 1)).days
+
+
+def to_date(number: int) -> date:
+    return date.fromordinal(date(1970, 1, 1).toordinal() + int(number))
+
+
+def day_numbers(moments: pd.Series) -> Array:
+    seconds = moments.to_numpy("datetime64[s]").view(np.int64)
+    return np.asarray(np.maximum(seconds // 86400, NEVER).astype(np.int32))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    rows: pd.DataFrame
+    day: Array
+    call_day: Array
+    booked_day: Array
+    settled: Array  # it has an outcome
+    missed: Array
+    reached: Array  # the patient confirmed it by phone
+
+    @classmethod
+    def build(
+        cls,
+        appointments: pd.DataFrame,
+        results: pd.DataFrame,
+        workdays: Workdays,
+        late_cancel_hours: float | None = None,
+    ) -> "Timeline":
+        """`results` has the appointment, starts_at and result of each call."""
+        day = day_numbers(appointments.starts_at)
+        order = np.argsort(day, kind="stable")
+        rows, day = appointments.take(order).reset_index(drop=True), day[order]
+        missed = (rows.status == NO_SHOW).to_numpy(copy=True)
+        if late_cancel_hours:
+            notice = rows.starts_at - rows.cancelled_at
+            missed |= ((rows.status == CANCELLED) & (notice <= pd.Timedelta(hours=late_cancel_hours))).to_numpy()
+
+        called = rows.loc[np.isin(rows.id, results.appointment), ["id", "starts_at"]].reset_index()
+        called = called.merge(results, left_on=["id", "starts_at"], right_on=["appointment", "starts_at"])
+        reached = np.zeros(len(rows), bool)
+        reached[called["index"][called.result.isin(REACHED)]] = True
+        missed[called["index"][called.result.isin(FREEING)]] = False  # they told us, whatever the agenda says
+
+        firsts = np.flatnonzero(np.diff(day, prepend=day[:1] - 1))
+        call_days = workdays.call_days(day[firsts].astype("datetime64[D]")).astype(np.int32)
+        call_day = np.repeat(call_days, np.diff(firsts, append=len(day)))
+        settled = missed | (rows.status == ATTENDED).to_numpy()
+        return cls(rows, day, call_day, day_numbers(rows.booked_at), settled, missed, reached)
+
+    @cached_property
+    def examples(self) -> Array:
+        """Outcomes worth learning from. Nobody can phone an appointment that was booked on its own day."""
+        return np.asarray(self.settled & (self.booked_day < self.day))
+
+    @cached_property
+    def _walk(self) -> list[tuple[int, slice, slice]]:
+        """Each day, with the rows that are phoned on it and the rows that take place on it."""
+        days = np.union1d(*(column[np.diff(column, prepend=NEVER // 2) > 0] for column in (self.day, self.call_day)))
+        edges = (
+            np.searchsorted(column, days, side).tolist()
+            for column in (self.call_day, self.day)
+            for side in ("left", "right")
+        )  # type: ignore[call-overload]
+        return [(day, slice(a, b), slice(c, d)) for day, a, b, c, d in zip(days.tolist(), *edges, strict=True)]
+
+    def tally(self, keys: Array, first: Array, second: Array, half_life: float = np.inf) -> tuple[Array, Array]:
+        """Two sums over the earlier rows that share each row's key, halved every `half_life` days."""
+        # Two sums travel as one complex number. Old values are not faded: new ones enter magnified.
+        pairs, sums = np.empty(len(keys), np.complex64), np.zeros(keys.max(initial=0) + 1, np.complex128)
+        pairs.real, pairs.imag = first, second
+        answers, origin = np.empty_like(pairs), int(self.call_day[:1].sum())
+        for day, phoned, held in self._walk:
+            if (day - origin) / half_life > 200:
+                sums *= 2 ** ((origin - day) / half_life)
+                origin = day
+            magnify = np.float64(2 ** ((day - origin) / half_life))
+            answers[phoned] = sums.take(keys[phoned]) * (1 / magnify)
+            np.add.at(sums, keys[held], pairs[held] * magnify)
+        return answers.real, answers.imag
+
+    def last_day(self, keys: Array, counted: Array) -> Array:
+        """The day of the latest earlier counted row with each row's key, or NaN."""
+        latest, answers = (np.full(keys.max(initial=0) + 1, np.nan, np.float32), np.empty(len(keys), np.float32))
+        for day, phoned, held in self._walk:
+            answers[phoned] = latest.take(keys[phoned])
+            latest[keys[held][counted[held]]] = day
+        return answers
+
+    def same_day(self, keys: Array, counted: Array) -> Array:
+        """How many counted rows share each row's key and day. A row always counts itself."""
+        counts, answers = np.zeros(keys.max(initial=0) + 1, np.float32), np.empty(len(keys), np.float32)
+        ones = counted.astype(np.float32)
+        for _, _, held in self._walk:
+            np.add.at(counts, keys[held], ones[held])
+            answers[held] = counts.take(keys[held])
+            counts[keys[held]] = 0
+        return np.asarray(answers + 1 - ones)
