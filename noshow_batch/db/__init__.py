@@ -1,0 +1,1 @@
+"""The SQLAlchemy models and every query. Only this package knows the dialect."""

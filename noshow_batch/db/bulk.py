@@ -1,0 +1,115 @@
+"""Moving many rows between frames and tables at the driver's speed."""
+
+import io
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from sqlalchemy import ColumnElement, Select, any_, func, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.sql.selectable import FromClause
+
+from noshow_batch.progress import progress
+
+BATCH_ROWS = 32768
+ROWS_PER_STATEMENT = 128
+ARROW_TYPES = {
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "bool": pa.bool_(),
+    "str": pa.large_string(),
+    "date": pa.date32(),
+    "datetime": pa.timestamp("us"),
+}
+
+
+def read(db: Session, query: Select[*tuple[Any, ...]]) -> pd.DataFrame:
+    """A query's answer, with the same types from either database. Dates become datetime64."""
+    connection = db.connection()
+    with connection.execute(query) as result:
+        assert result.cursor is not None
+        rows = result.cursor.fetchall()  # past SQLAlchemy's row objects and type conversion
+    columns = list(zip(*rows, strict=True)) or [()] * len(query.selected_columns)
+    typed = {
+        name: pa.array(values).cast(_arrow_type(column))
+        for (name, column), values in zip(query.selected_columns.items(), columns, strict=True)
+    }
+    frame = pa.table(typed).to_pandas(date_as_object=False)
+    return frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), "datetime64[s]"))
+
+
+def among(db: Session, column: InstrumentedAttribute[Any], values: Sequence[Any]) -> ColumnElement[bool]:
+    """`column IN values`, as one parameter however many the values are."""
+    if _is_sqlite(db):
+        return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+    return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def insert(db: Session, table: FromClause, frame: pd.DataFrame, *, into: str | None = None) -> None:
+    names = [name for name in frame if frame[name].notna().any()]
+    if not names:
+        return
+    target = f"{into or table.description} ({', '.join(names)})"
+    cursor: Any = db.connection().connection.cursor()
+    if _is_sqlite(db):
+        for batch in _batches(table, frame[names]):
+            _insert_values(cursor, target, batch)
+    else:
+        with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
+            for batch in _batches(table, frame[names]):
+                pyarrow.csv.write_csv(batch, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
+                copy.write(text.getvalue())
+    cursor.close()
+
+
+def update(db: Session, table: FromClause, frame: pd.DataFrame) -> None:
+    """Overwrite the rows that have the frame's ids."""
+    if frame.empty:
+        return
+    run, name = db.connection().exec_driver_sql, table.description
+    run(f"CREATE TEMPORARY TABLE changes AS SELECT * FROM {name} LIMIT 0")
+    insert(db, table, frame, into="changes")
+    if not _is_sqlite(db):
+        run("ANALYZE changes")  # or the planner scans the whole table for a few rows
+    assignments = ", ".join(f"{column} = changes.{column}" for column in frame if column != "id")
+    run(f"UPDATE {name} SET {assignments} FROM changes WHERE {name}.id = changes.id")
+    run("DROP TABLE changes")
+
+
+def _is_sqlite(db: Session) -> bool:
+    return db.get_bind().dialect.name == "sqlite"
+
+
+def _arrow_type(column: ColumnElement[Any]) -> pa.DataType:
+    return ARROW_TYPES.get(column.type.python_type.__name__, pa.large_string())
+
+
+def _batches(table: FromClause, frame: pd.DataFrame) -> Iterator[pa.Table]:
+    schema = pa.schema({name: _arrow_type(table.c[name]) for name in frame})
+    for start in range(0, len(frame), BATCH_ROWS):
+        progress(f"Storing {table.description}: {start:,} of {len(frame):,}")
+        yield pa.Table.from_pandas(frame.iloc[start : start + BATCH_ROWS], preserve_index=False).cast(schema)
+
+
+def _insert_values(cursor: Any, target: str, batch: pa.Table) -> None:
+    cells = np.empty(batch.shape, dtype=object)
+    for number, column in enumerate(batch.columns):
+        coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
+        values = coded.dictionary
+        if pa.types.is_timestamp(values.type):
+            values = values.cast(pa.timestamp("s"))
+        if pa.types.is_temporal(values.type) or pa.types.is_boolean(values.type):  # as SQLAlchemy stores them
+            values = values.cast(pa.int8() if pa.types.is_boolean(values.type) else pa.string())
+        cells[:, number] = np.array(values.to_pylist(), dtype=object)[coded.indices.to_numpy()]
+    row = f"({','.join('?' * batch.num_columns)})"
+    whole = len(cells) - len(cells) % ROWS_PER_STATEMENT
+    for rows, each in ((cells[:whole], ROWS_PER_STATEMENT), (cells[whole:], 1)):
+        # OR FAIL spares SQLite a journal per statement; a failure rolls the whole transaction back anyway.
+        statement = f"INSERT OR FAIL INTO {target} VALUES {','.join([row] * each)}"
+        cursor.executemany(statement, rows.reshape(-1, each * batch.num_columns).tolist())

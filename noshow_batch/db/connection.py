@@ -1,0 +1,140 @@
+"""Opening the database: one connection, one lock, the current schema, and errors that are safe to show."""
+
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, func, select
+from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from noshow_batch import files
+from noshow_batch.db import migrate
+from noshow_batch.errors import NoshowError, PassingError, UsageError
+from noshow_batch.settings import Settings
+
+ADVISORY_LOCK = int.from_bytes(b"noshow")
+# Without these, a silent network would hang a run for hours.
+POSTGRESQL_TIMEOUTS = {"connect_timeout": "20", "keepalives_idle": "60", "tcp_user_timeout": "300000"}
+SQLITE_PRAGMAS = ("foreign_keys = ON", "secure_delete = ON", "temp_store = MEMORY", "cache_size = -65536")
+
+
+class Busy(PassingError):
+    """Another command holds the lock."""
+
+
+@contextmanager
+def open_database(settings: Settings, *, wait: bool = True) -> Iterator[Session]:
+    """A session that is alone on an up-to-date database. What is not committed is rolled back."""
+    with connect(settings) as connection, locked(connection, settings, wait=wait):
+        migrate.upgrade(connection, settings.privacy.group)
+        with Session(connection, expire_on_commit=False) as db:
+            yield db
+
+
+@contextmanager
+def peek(settings: Settings) -> Iterator[Session]:
+    """A session for reading while another command holds the lock."""
+    with connect(settings) as connection:
+        if not migrate.is_current(connection):
+            raise Busy("Another command is preparing the database. Try again in a moment.")
+        with Session(connection, expire_on_commit=False) as db:
+            yield db
+
+
+@contextmanager
+def connect(settings: Settings, url: URL | None = None) -> Iterator[Connection]:
+    url = url or settings.url(settings.database_url)
+    if path := migrate.sqlite_file(url):
+        files.make_file(path, settings.privacy.group)
+    try:
+        with _engine(url).connect() as connection:
+            yield connection
+    except Exception as error:
+        if not is_database_error(error):
+            raise
+        raise explain(error, url, "database_url") from None
+
+
+@contextmanager
+def locked(connection: Connection, settings: Settings, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock that dies with its holder: the kernel's on SQLite, the session's on PostgreSQL."""
+    seconds = settings.schedule.lock_wait_minutes * 60 if wait else 0
+    busy = Busy("Another noshow command is still using the database. Let it end, then try again.")
+    if path := migrate.sqlite_file(connection.engine.url):
+        lock_file = Path(f"{path}.lock")
+        files.make_file(lock_file, settings.privacy.group)
+        try:
+            held = FileLock(lock_file).acquire(seconds)
+        except Timeout:
+            raise busy from None
+        with held:
+            yield
+        return
+    deadline = time.monotonic() + seconds
+    while not connection.scalar(select(func.pg_try_advisory_lock(ADVISORY_LOCK))):
+        connection.rollback()
+        if time.monotonic() >= deadline:
+            raise busy
+        time.sleep(0.1)
+    connection.commit()
+    yield  # closing the connection releases it
+
+
+def with_timeouts(url: URL) -> URL:
+    if url.drivername != "postgresql+psycopg":
+        return url
+    return url.update_query_dict({key: value for key, value in POSTGRESQL_TIMEOUTS.items() if key not in url.query})
+
+
+def is_database_error(error: BaseException) -> bool:
+    psycopg = sys.modules.get("psycopg")  # not imported just for this: it is slow to load
+    return isinstance(error, SQLAlchemyError | sqlite3.Error) or bool(psycopg and isinstance(error, psycopg.Error))
+
+
+def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
+    """Word a driver's error. Its own text is kept only for the kinds that cannot quote a stored value."""
+    cause = getattr(error, "orig", None) or error
+    code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None) or ""
+    text = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
+    for secret in (url.password, *url.normalized_query.get("password", ())):
+        text = text.replace(secret, "***") if secret else text
+    kind = type(cause).__name__
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return NoshowError(f"{url.database} is damaged or is not a database. Restore a backup, or correct {setting}.")
+    if code.startswith(("42", "25", "3F", "SQLITE_ERROR", "SQLITE_READONLY")):  # syntax, names and rights
+        return NoshowError(f"The database refused a statement: {text}. Check {setting} and its user's rights.")
+    if kind == "ProgrammingError" and not code and "connection option" in text:
+        return UsageError(f"Wrong setting {setting}: {text}.")
+    if (code.startswith(("08", "53", "57", "SQLITE_")) and "CONSTRAINT" not in code) or (
+        kind == "OperationalError" and not code and url.get_backend_name() == "postgresql"
+    ):
+        return PassingError(f"The database is not available: {text}.\nCheck {setting}, the server and its free space.")
+    return PassingError(f"The database at {setting} failed with {kind} {code}".rstrip() + ". See its own log.")
+
+
+def _engine(url: URL) -> Engine:
+    engine = create_engine(with_timeouts(url), poolclass=NullPool, hide_parameters=True)
+    if engine.dialect.name == "sqlite":
+        event.listen(engine, "connect", _prepare_sqlite)
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    else:
+        event.listen(engine, "connect", _prepare_postgresql)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # the driver's own transactions leave DDL out
+    for pragma in (*SQLITE_PRAGMAS, "busy_timeout = 30000"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _prepare_postgresql(connection: DBAPIConnection, _: object) -> None:
+    """Have the server notice a host that vanished, and so release its lock, within minutes."""
+    connection.cursor().execute("SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10")
+    connection.commit()

@@ -1,0 +1,64 @@
+"""Deleting: the synthetic clinic, one patient, and what is past its retention."""
+
+from datetime import date, datetime, time
+from typing import Any
+
+from sqlalchemy import delete, exists, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from noshow_batch.db.schema import Appointment, CallList, CallResult, Export, ModelVersion, Patient
+from noshow_batch.errors import PassingError
+
+
+def synthetic(db: Session) -> list[date]:
+    """Returns the dates of the lists that went with it."""
+    dates = list(db.scalars(select(CallList.run_date)))
+    for statement in (
+        delete(CallList),
+        delete(ModelVersion).where(ModelVersion.synthetic),
+        delete(Patient),
+        delete(Export),
+    ):
+        db.execute(statement)
+    return dates
+
+
+def last_day(db: Session, patient_id: str) -> date | None:
+    last = db.scalar(select(func.max(Appointment.starts_at)).join(Patient).filter_by(patient_id=patient_id))
+    return last.date() if last else None
+
+
+def patient(db: Session, patient_id: str) -> None:
+    """Their appointments, scores, results and blocks go by cascade and trigger, in any release's schema."""
+    db.execute(delete(Patient).filter_by(patient_id=patient_id))
+
+
+def scrub(db: Session) -> None:
+    """Commit, and leave no deleted bytes in SQLite's files, nor deleted values in PostgreSQL's statistics."""
+    connection = db.connection()
+    driver: Any = connection.connection.driver_connection
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("ANALYZE patients, appointments, call_results")
+    db.commit()
+    if connection.dialect.name == "sqlite":
+        driver.execute("PRAGMA temp_store = FILE")  # the rebuilt database may not fit in memory
+        driver.execute("VACUUM")
+        if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise PassingError(
+                "The rows are deleted, but an open query keeps their bytes in the file. Close it and run this again."
+            )
+
+
+def contacts_before(db: Session, day: date) -> int:
+    """Clear the details of patients with no appointment on or after `day`."""
+    still_seen = exists().where(
+        Appointment.patient == Patient.id, Appointment.starts_at >= datetime.combine(day, time())
+    )
+    has_details = or_(Patient.patient_name.is_not(None), Patient.phone.is_not(None), Patient.birth_date.is_not(None))
+    cleared = update(Patient).where(has_details, ~still_seen).values(patient_name=None, phone=None, birth_date=None)
+    return db.connection().execute(cleared).rowcount
+
+
+def lists_before(db: Session, day: date) -> int:
+    db.execute(update(CallResult).where(CallResult.run_date < day, CallResult.note.is_not(None)).values(note=None))
+    return db.connection().execute(delete(CallList).where(CallList.run_date < day)).rowcount

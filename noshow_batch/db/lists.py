@@ -1,0 +1,117 @@
+"""Call lists and their scores."""
+
+from datetime import date, datetime, time, timedelta
+
+import pandas as pd
+from sqlalchemy import Text, cast, delete, select, update
+from sqlalchemy.orm import Session
+
+from noshow_batch.db import bulk
+from noshow_batch.db.schema import Appointment, CallList, CallResult, Patient, RiskScore
+
+_OWN_RESULT = (
+    (CallResult.run_date == RiskScore.run_date)
+    & (CallResult.appointment == RiskScore.appointment)
+    & (CallResult.starts_at == RiskScore.starts_at)
+)
+
+
+def get(db: Session, run_date: date) -> CallList | None:
+    return db.get(CallList, run_date)
+
+
+def every(db: Session) -> list[CallList]:
+    return list(db.scalars(select(CallList).order_by(CallList.run_date)))
+
+
+def newest(db: Session, until: date = date.max) -> CallList | None:
+    return db.scalar(select(CallList).where(CallList.run_date <= until).order_by(CallList.run_date.desc()).limit(1))
+
+
+def window(db: Session, first_day: date, last_day: date) -> pd.DataFrame:
+    """Every appointment on these days, whatever its status, with what the rules need of its patient."""
+    start, end = (datetime.combine(day, time()) for day in (first_day, last_day + timedelta(days=1)))
+    query = select(
+        Appointment.id,
+        Appointment.patient,
+        Appointment.starts_at,
+        Appointment.specialty,
+        Appointment.status,
+        Appointment.booked_at,
+        Appointment.cancelled_at,
+        Appointment.visit_type,
+        Patient.patient_id,
+        Patient.do_not_call,
+        Patient.deceased,
+    )
+    return bulk.read(
+        db,
+        query.join(Patient).where(Appointment.starts_at >= start, Appointment.starts_at < end).order_by(Appointment.id),
+    )
+
+
+def replace_scores(db: Session, call_list: CallList, scores: pd.DataFrame) -> CallList:
+    """The score of an appointment that was phoned stays, even if it has since left the window."""
+    call_list = db.merge(call_list)
+    db.flush()
+    this_date = RiskScore.run_date == call_list.run_date
+    phoned = select(CallResult.appointment).filter_by(run_date=call_list.run_date)
+    rescored = bulk.among(db, RiskScore.appointment, scores.appointment.tolist())
+    db.execute(
+        delete(RiskScore).where(this_date, rescored | RiskScore.appointment.not_in(phoned)),
+        execution_options={"synchronize_session": False},
+    )
+    db.execute(update(RiskScore).where(this_date).values(listed=False, position=None, held_back="no_longer_booked"))
+    bulk.insert(db, RiskScore.__table__, scores.filter(RiskScore.__table__.c.keys()))
+    return call_list
+
+
+def scores(db: Session, run_date: date) -> pd.DataFrame:
+    """A stored list's scores, with everything that is printed beside them."""
+    query = select(
+        RiskScore.appointment,
+        RiskScore.starts_at,
+        RiskScore.probability,
+        RiskScore.flagged,
+        RiskScore.listed,
+        RiskScore.position,
+        RiskScore.held_back,
+        cast(RiskScore.reasons, Text).label("reasons"),
+        Appointment.patient,
+        Appointment.specialty,
+        Appointment.age,
+        Appointment.location,
+        Appointment.clinician,
+        Patient.patient_id,
+        Patient.patient_name,
+        Patient.phone,
+        CallResult.result,
+        CallResult.note,
+    )
+    query = query.join_from(RiskScore, Appointment).join(Patient).outerjoin(CallResult, _OWN_RESULT)
+    return bulk.read(
+        db, query.where(RiskScore.run_date == run_date).order_by(RiskScore.starts_at, RiskScore.appointment)
+    )
+
+
+def dates_with(db: Session, patient: int) -> list[date]:
+    return list(db.scalars(select(RiskScore.run_date).join(Appointment).filter_by(patient=patient).distinct()))
+
+
+def past_scores(db: Session, before: date) -> pd.DataFrame:
+    """Scores given on their call day, and so once each, with what became of the appointment."""
+    query = select(
+        RiskScore.run_date,
+        RiskScore.starts_at,
+        RiskScore.flagged,
+        RiskScore.listed,
+        RiskScore.arm,
+        Appointment.patient,
+        Appointment.status,
+        (Appointment.starts_at != RiskScore.starts_at).label("moved"),
+        CallResult.result,
+    )
+    query = query.join_from(RiskScore, CallList).join(Appointment).outerjoin(CallResult, _OWN_RESULT)
+    return bulk.read(
+        db, query.where(CallList.working_day, ~CallList.replay, RiskScore.starts_at < datetime.combine(before, time()))
+    )

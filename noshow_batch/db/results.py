@@ -1,0 +1,87 @@
+"""The results of calls."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+
+import pandas as pd
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from noshow_batch.db import bulk
+from noshow_batch.db.schema import Appointment, CallList, CallResult, Patient
+from noshow_batch.vocabulary import FREEING, REACHED
+
+Slot = tuple[int, datetime]  # an appointment, at the time at which it was listed
+
+
+def record(
+    db: Session, call_list: CallList, patient: Patient, slots: Sequence[Slot], result: str | None, note: str | None
+) -> bool:
+    """Whether anything changed. A blank never erases what was recorded."""
+    changed = False
+    for appointment, starts_at in slots:
+        key = {"run_date": call_list.run_date, "appointment": appointment, "starts_at": starts_at}
+        stored = db.get(CallResult, key) or CallResult(**key, last_export=call_list.last_export)
+        if result == "do_not_call" != stored.result:  # only once, so that `calls allow` lasts
+            patient.do_not_call = True
+        changed |= (result or stored.result, note or stored.note) != (stored.result, stored.note)
+        stored.result, stored.note = result or stored.result, note or stored.note
+        db.add(stored)
+    return changed
+
+
+def belong_to(db: Session, patient: Patient, slots: Sequence[Slot]) -> bool:
+    owners = [db.scalar(select(Appointment.patient).filter_by(id=appointment)) for appointment, _ in slots]
+    return set(owners) == {patient.id}
+
+
+def reached(db: Session, before: date = date.max) -> pd.DataFrame:
+    query = select(CallResult.appointment, CallResult.starts_at, CallResult.result)
+    return bulk.read(db, query.where(CallResult.result.in_(REACHED), CallResult.run_date < before))
+
+
+def of_patients(db: Session, patients: Sequence[int], since: date, until: date) -> pd.DataFrame:
+    """Oldest first."""
+    query = select(
+        CallResult.run_date,
+        CallResult.appointment,
+        CallResult.starts_at,
+        CallResult.result,
+        CallResult.last_export,
+        Appointment.patient,
+        Appointment.specialty,
+    ).join(Appointment)
+    query = query.where(
+        bulk.among(db, Appointment.patient, patients),
+        CallResult.run_date.between(since, until),
+        CallResult.result.is_not(None),
+    )
+    return bulk.read(db, query.order_by(CallResult.run_date, CallResult.starts_at))
+
+
+def appointments_since(db: Session, patients: Sequence[int], since: date) -> pd.DataFrame:
+    query = select(
+        Appointment.id,
+        Appointment.patient,
+        Appointment.starts_at,
+        Appointment.specialty,
+        Appointment.status,
+        Appointment.moved_in,
+    )
+    return bulk.read(
+        db,
+        query.where(
+            bulk.among(db, Appointment.patient, patients), Appointment.starts_at >= datetime.combine(since, time())
+        ),
+    )
+
+
+def freed_slots(db: Session, run_date: date) -> list[tuple[datetime, str]]:
+    """The start and specialty of slots that calls have freed, and that are still to come."""
+    query = select(CallResult.starts_at, Appointment.specialty, Appointment.id).join(Appointment).distinct()
+    query = query.where(
+        CallResult.result.in_(FREEING),
+        CallResult.run_date.between(run_date - timedelta(days=90), run_date),
+        CallResult.starts_at >= datetime.combine(run_date, time()),
+    )
+    return sorted((starts_at, specialty) for starts_at, specialty, _ in db.execute(query))

@@ -1,0 +1,242 @@
+"""The tables. Migrations make them, with the views and triggers; a test fails if the two drift apart."""
+
+from datetime import date, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, CheckConstraint, DateTime, Double, ForeignKey, MetaData, Text
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from noshow_batch.vocabulary import HELD_BACK, RESULTS, STATUSES
+
+Json = dict[str, Any]
+
+
+def _one_of(column: str, words: tuple[str, ...]) -> CheckConstraint:
+    # Not IN: SQLite builds a table of the list again for every statement that checks it.
+    return CheckConstraint(" OR ".join(f"{column} = '{word}'" for word in words), name=column)
+
+
+def _child_of(column: str, *, primary_key: bool = False, index: bool = False) -> Mapped[Any]:
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), primary_key=primary_key, index=index)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        Json: JSON,
+        list[Any]: JSON,
+        datetime: DateTime().with_variant(sqlite.DATETIME(truncate_microseconds=True), "sqlite"),
+    }
+
+
+class Export(Base):
+    """A file, a query's answer or a night of the synthetic clinic that was taken in, or refused."""
+
+    __tablename__ = "exports"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source: Mapped[str]  # the folder, "query" or "synthetic"
+    name: Mapped[str]
+    saved_at: Mapped[datetime]
+    stamp: Mapped[str | None]
+    digest: Mapped[str | None]
+    mappings: Mapped[str]
+    date_order: Mapped[str | None]  # only if the file proved it
+    changed_rows: Mapped[int]
+    counts: Mapped[Json]
+    refusal: Mapped[str | None]
+
+
+class RejectedRow(Base):
+    __tablename__ = "rejected_rows"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    export: Mapped[int] = _child_of("exports.id", index=True)
+    sheet: Mapped[str | None]
+    line: Mapped[int]
+    column_name: Mapped[str]
+    reason: Mapped[str]
+
+
+class Patient(Base):
+    __tablename__ = "patients"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    patient_id: Mapped[str] = mapped_column(unique=True)
+    patient_name: Mapped[str | None]
+    phone: Mapped[str | None]
+    birth_date: Mapped[date | None]
+    do_not_call: Mapped[bool]
+    deceased: Mapped[bool]
+    exported_at: Mapped[datetime]  # when the export that last changed this row was saved
+
+
+class Appointment(Base):
+    __tablename__ = "appointments"
+    __table_args__ = (_one_of("status", STATUSES),)
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    appointment_id: Mapped[str] = mapped_column(unique=True)
+    patient: Mapped[int] = _child_of("patients.id", index=True)
+    starts_at: Mapped[datetime] = mapped_column(index=True)  # midnight means that no time was given
+    specialty: Mapped[str]
+    status: Mapped[str]
+    booked_at: Mapped[datetime | None]
+    cancelled_at: Mapped[datetime | None]
+    age: Mapped[int | None]
+    sex: Mapped[str | None]
+    area: Mapped[str | None]
+    distance_km: Mapped[float | None]
+    first_visit: Mapped[bool | None]
+    previous_no_shows: Mapped[int | None]
+    days_since_last: Mapped[int | None]
+    visit_type: Mapped[str | None]
+    clinician: Mapped[str | None]
+    location: Mapped[str | None]
+    exported_at: Mapped[datetime]  # when the export that last changed this row was saved
+    moved_in: Mapped[int | None]  # the export that last changed starts_at
+
+
+class AppointmentBlock(Base):
+    """A columnar copy of a range of `appointments`; see db/appointments.py."""
+
+    __tablename__ = "appointment_blocks"
+
+    block: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    row_count: Mapped[int]
+    content: Mapped[bytes]
+
+
+class ModelVersion(Base):
+    __tablename__ = "model_versions"
+    __table_args__ = (_one_of("status", ("accepted", "rejected", "replay")),)
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    run_date: Mapped[date]
+    recipe: Mapped[str]
+    solver: Mapped[str]
+    status: Mapped[str]
+    rejection: Mapped[str | None]
+    active: Mapped[bool] = mapped_column(default=False)
+    pinned: Mapped[bool] = mapped_column(default=False)
+    synthetic: Mapped[bool]
+    fingerprint: Mapped[str] = mapped_column(unique=True)  # of the training data and the method
+    trained_from: Mapped[date | None]
+    trained_to: Mapped[date | None]
+    row_count: Mapped[int]
+    bias: Mapped[float]
+    l2: Mapped[float]
+    definition: Mapped[Json]
+    metrics: Mapped[Json]
+    losses: Mapped[list[Any]]
+
+
+class ModelWeight(Base):
+    __tablename__ = "model_weights"
+
+    model_version: Mapped[int] = _child_of("model_versions.id", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    feature: Mapped[str]
+    weight: Mapped[float]
+    odds_ratio: Mapped[float]  # stored because not every SQLite has exp()
+    mean: Mapped[float]
+    std: Mapped[float]
+
+
+class CallList(Base):
+    __tablename__ = "call_lists"
+    __table_args__ = (_one_of("delivery", ("started", "done", "failed")),)
+
+    run_date: Mapped[date] = mapped_column(primary_key=True)
+    first_day: Mapped[date]
+    last_day: Mapped[date]
+    working_day: Mapped[bool]
+    replay: Mapped[bool]
+    synthetic: Mapped[bool]
+    data_as_of: Mapped[datetime | None]
+    last_export: Mapped[int]
+    model_version: Mapped[int | None] = mapped_column(ForeignKey("model_versions.id"))
+    threshold: Mapped[float | None]
+    faults: Mapped[list[Any]]
+    delivery: Mapped[str | None]
+    delivered_on: Mapped[date | None]
+    workbook_stamp: Mapped[str | None]  # of the workbook as last written or read
+
+
+class RiskScore(Base):
+    __tablename__ = "risk_scores"
+    __table_args__ = (
+        CheckConstraint("probability BETWEEN 0 AND 1", name="probability"),
+        _one_of("held_back", HELD_BACK),
+        _one_of("arm", ("call", "control")),
+    )
+
+    run_date: Mapped[date] = _child_of("call_lists.run_date", primary_key=True)
+    appointment: Mapped[int] = _child_of("appointments.id", primary_key=True, index=True)
+    starts_at: Mapped[datetime]  # as it was that morning
+    probability: Mapped[float | None]  # null on an unranked list
+    threshold: Mapped[float | None]
+    model_version: Mapped[int | None] = mapped_column(ForeignKey("model_versions.id"))
+    flagged: Mapped[bool]
+    listed: Mapped[bool]  # printed in its patient's row
+    position: Mapped[int | None]  # on the one appointment that ranks the row
+    held_back: Mapped[str | None]
+    arm: Mapped[str | None]
+    reasons: Mapped[list[Any]]
+
+
+class CallResult(Base):
+    """What a call settled, for each appointment that it covered. It outlives the list: the model needs it."""
+
+    __tablename__ = "call_results"
+    __table_args__ = (_one_of("result", RESULTS),)
+
+    run_date: Mapped[date] = mapped_column(primary_key=True)
+    appointment: Mapped[int] = _child_of("appointments.id", primary_key=True, index=True)
+    starts_at: Mapped[datetime] = mapped_column(primary_key=True)  # as it was listed
+    result: Mapped[str | None]
+    note: Mapped[str | None]
+    last_export: Mapped[int]  # the list's, to tell later moves from earlier ones
+
+
+class Run(Base):
+    __tablename__ = "runs"
+    __table_args__ = (_one_of("outcome", ("running", "done", "degraded", "failed")),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_date: Mapped[date] = mapped_column(index=True)
+    started_at: Mapped[datetime]
+    finished_at: Mapped[datetime | None]
+    outcome: Mapped[str]
+    stages: Mapped[Json]  # name -> seconds
+    counts: Mapped[Json]
+    message: Mapped[str | None]
+
+
+class Forgotten(Base):
+    __tablename__ = "forgotten"
+
+    patient_hash: Mapped[str] = mapped_column(primary_key=True)
+    forgotten_on: Mapped[date]
+    through: Mapped[date]  # appointments up to this day stay out
+    do_not_call: Mapped[bool]
+    deceased: Mapped[bool]
+
+
+class HashKey(Base):
+    """The one random key of `forgotten`."""
+
+    __tablename__ = "hash_key"
+
+    secret: Mapped[str] = mapped_column(primary_key=True)
