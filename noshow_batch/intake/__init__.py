@@ -1,0 +1,1 @@
+"""From a file, a query or the synthetic clinic to validated appointments."""

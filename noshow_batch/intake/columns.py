@@ -1,0 +1,129 @@
+"""The column specification: which header means what, and which line of a file is the header."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from noshow_batch.errors import Refused
+from noshow_batch.settings import Source
+from noshow_batch.vocabulary import fold
+
+HEADER_WITHIN_LINES = 50
+NEEDED = ("patient_id", "starts_at", "specialty", "status")
+STATUS_COLUMNS = ("status", "attended", "missed")  # a word; yes if they came; yes if they did not
+
+# Our name -> headers as `_key` leaves them, the surest first. Our own names need no entry.
+HEADERS = {
+    "patient_id": "nhc historia historiaclinica hc idpaciente pacienteid codigopaciente codpaciente mrn "
+    "patientnumber recordnumber hospitalnumber nuhsa cip cipa sip nhsnumber paciente patient",
+    "appointment_id": "idcita citaid codigocita codcita apptid appointmentnumber",
+    "starts_at": "fechahoracita fechahora fechacita appointmentdatetime appointmentdate appointmentday "
+    "apptdate diacita fechaconsulta fechavisita datetime start startdate date fecha inicio dia",
+    "time": "horacita appointmenttime appttime horainicio starttime hora hour",
+    "specialty": "especialidad speciality servicio service department departamento unidad clinic",
+    "status": "estadocita estado appointmentstatus situacion resultado outcome",
+    "attended": "atendido atendida atendidoa asistio asiste acude acudio asistencia presentado attendance",
+    "missed": "noasiste noasistio noacude noacudio nopresentado noshow dna ausente ausencia inasistencia",
+    "booked_at": "fechasolicitud fechacreacion fechagrabacion fechapeticion fechareserva fechaasignacion "
+    "bookingdate bookedon datebooked createdat scheduledday",
+    "cancelled_at": "fechaanulacion fechacancelacion canceledat cancellationdate cancelledon",
+    "patient_name": "nombreapellidos apellidosnombre nombrecompleto nombrepaciente fullname nombre name "
+    "firstname paciente patient",
+    "surname": "apellidos apellido1 primerapellido apellido surname lastname",
+    "surname2": "apellido2 segundoapellido",
+    "phone": "telefono telefonos telefono1 telefonocontacto tel telf tfno tlf telephone phonenumber phone1",
+    "phone2": "movil telefonomovil celular mobile mobilephone",
+    "phone3": "telefono2 telefonofijo fijo phone2 homephone",
+    "birth_date": "fechanacimiento fnacimiento fechanac fnac nacimiento dateofbirth dob",
+    "age": "edad",
+    "sex": "sexo genero gender",
+    "area": "zona zonabasica barrio codigopostal cp municipio localidad postcode neighbourhood",
+    "distance_km": "distanciakm distancia distance km",
+    "first_visit": "primeravisita primeraconsulta newpatient",
+    "previous_no_shows": "ausenciasprevias faltasprevias",
+    "days_since_last": "diasdesdeultimacita dayssincelastvisit",
+    "visit_type": "tipovisita tipocita tipoconsulta prestacion appointmenttype",
+    "clinician": "profesional medico facultativo terapeuta fisioterapeuta doctor provider",
+    "location": "ubicacion lugar sala room centro",
+    "do_not_call": "nollamar nocontactar donotcontact",
+    "deceased": "fallecido fallecida fallecidoa exitus",
+}
+_PARTS = {"surname": "patient_name", "surname2": "patient_name", "phone2": "phone", "phone3": "phone"}
+_FILLERS = re.compile(r"^(n[º°o]?\.|n[º°]|n |n[uú]m\b|n[uú]mero\b)|\b(de|del|la|y)\b")
+
+Row = Sequence[str]
+
+
+class NoHeader(Refused):
+    """No line names the needed columns."""
+
+
+@dataclass(frozen=True)
+class Header:
+    index: int  # among the rows that were searched
+    cells: Row
+    positions: dict[str, int]  # our name -> place in a row
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {name: " ".join(self.cells[place].split()) for name, place in self.positions.items()}
+
+
+def find_header(rows: Sequence[Row], source: Source, needed: Sequence[str]) -> Header:
+    """The row that holds most of the names that we know."""
+    headers = [Header(index, row, _match(row, source)) for index, row in enumerate(rows)]
+    if not any(cell.strip() for row in rows for cell in row):
+        raise NoHeader("it is empty. Export it again, or remove it.")
+    best = max(headers, key=lambda header: (len(header.positions), _looks_like_header(header.cells)))
+    given = {*best.positions, *defaults(source)}
+    if given & set(STATUS_COLUMNS):
+        given.add("status")
+    if missing := [name for name in needed if name not in given]:
+        raise NoHeader(_explain_missing(missing, best, source))
+    keys = [_key(cell) for cell in best.cells]
+    for name, place in best.positions.items():
+        if name in (*needed, "time") and keys.count(keys[place]) > 1:
+            raise Refused(f'two columns are headed "{best.names[name]}", so {name} is ambiguous. Rename one.')
+    return best
+
+
+def defaults(source: Source) -> dict[str, str]:
+    return {"starts_at" if name == "date" else name: value for name, value in source.defaults.items()}
+
+
+def _key(header: str) -> str:
+    return fold(_FILLERS.sub("", header.strip().lower().replace("_", " ")))
+
+
+def _match(row: Row, source: Source) -> dict[str, int]:
+    free = {_key(cell): place for place, cell in reversed(list(enumerate(row))) if cell.strip()}
+    mapped = {"starts_at" if name == "date" else name: _key(header) for name, header in source.columns.items()}
+    positions = {name: free[key] for name, key in mapped.items() if key in free}
+    free = {key: place for key, place in free.items() if key not in mapped.values()}
+    for name in ("attended", "missed"):  # a mapped yes/no column keeps the sense that its header gives it
+        if "status" in positions and mapped["status"] in (name, *HEADERS[name].split()):
+            positions[name] = positions.pop("status")
+    for name, known in HEADERS.items():
+        if ("status" if name in STATUS_COLUMNS else _PARTS.get(name, name)) in mapped:
+            continue
+        if key := next((key for key in (fold(name), *known.split()) if key in free), None):
+            positions[name] = free.pop(key)
+    return positions
+
+
+def _looks_like_header(row: Row) -> int:
+    """How many cells it has, or 0 if one holds a date or a number: a patient's row must not be quoted."""
+    if any(re.search(r"\d{3}|\d[-/.:]\d|^\s*\d+\s*$", cell) for cell in row):
+        return 0
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _explain_missing(missing: list[str], header: Header, source: Source) -> str:
+    found = "No line looks like a header."
+    if _looks_like_header(header.cells) > 1:
+        found = "Headers found: " + ", ".join(cell.strip()[:40] for cell in header.cells[:60] if cell.strip()) + "."
+    wanted = [f'{name} (mapped to "{source.columns[name]}")' if name in source.columns else name for name in missing]
+    mend = f'Under [source.columns] write {missing[0]} = "<its header>"'
+    if "specialty" in missing:
+        mend += '; or, if it has one specialty, specialty = "<name>" under [source.defaults]'
+    return f"no column for {', '.join(wanted)}. {found} {mend}."

@@ -1,0 +1,104 @@
+"""Reading ids, text, numbers and yes/no from cells. Each distinct cell is read once."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from noshow_batch.vocabulary import fold
+
+YES = frozenset({"1", "si", "s", "yes", "y", "true", "t", "verdadero", "v", "x", "sim"})
+NO = frozenset({"0", "no", "n", "false", "f", "falso", "nao"})
+NOTHING = (
+    "",
+    "NULL",
+    "null",
+    "Null",
+    "N/A",
+    "n/a",
+    "NA",
+    "N/D",
+    "n/d",
+    "#N/A",
+    "#N/D",
+    "NaN",
+    "nan",
+    "None",
+    "\\N",
+    "-",
+    "?",
+)
+ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
+
+
+def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The distinct cells, and each row's place among them."""
+    coded = pc.dictionary_encode(cells.fill_null("") if cells.null_count else cells)
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    return coded.dictionary, coded.indices.to_numpy()
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Without control characters, stray spaces, or the quotes that keep Excel from eating zeros."""
+    untidy = pc.invert(pc.utf8_is_alnum(cells))
+    spaced = pc.replace_substring_regex(
+        cells.filter(untidy), r"[\pZ\p{Cc}\x{FEFF}\x{200B}]{2,}|[^\PZ ]|[\p{Cc}\x{FEFF}\x{200B}]", " "
+    )
+    bare = pc.replace_substring_regex(
+        pc.utf8_trim_whitespace(spaced), r"""^=?"([^"]*)"$|^'(\d+)$|^(\d+)[.,]0$""", r"\1\2\3"
+    )
+    return pc.replace_with_mask(cells, untidy, bare)
+
+
+def blank_to_null(cells: pa.Array, blanks: tuple[str, ...] = NOTHING) -> pa.Array:
+    return pc.if_else(pc.is_in(cells, pa.array(blanks)), None, cells)
+
+
+def words(cells: pa.ChunkedArray, blanks: tuple[str, ...] = NOTHING) -> pd.Categorical:
+    texts, places = distinct(cells)
+    coded = blank_to_null(tidy(texts), blanks).dictionary_encode()
+    categories = pd.Index(coded.dictionary.to_pandas(), dtype="str")
+    return pd.Categorical.from_codes(coded.indices.fill_null(-1).to_numpy()[places], categories, validate=False)
+
+
+def convert(column: pd.Categorical, read: Callable[[str], Any], dtype: str = "float64") -> NDArray[Any]:
+    """`read` of each row's word. None, and a blank, become NaN."""
+    return np.array([*map(read, column.categories.tolist()), None], dtype)[column.codes]
+
+
+def rename(column: pd.Categorical, read: Callable[[str], str | None]) -> pd.Categorical:
+    """`read` of each row's word, as words again."""
+    renamed = pd.Categorical(pd.array([*map(read, column.categories.tolist()), None], dtype="str"))
+    return renamed[column.codes]
+
+
+def yes_no(text: str) -> bool | None:
+    word = fold(text)
+    return True if word in YES else False if word in NO else None
+
+
+def number(text: str, most: float, *, whole: bool = True) -> float | None:
+    """From 0 to `most`, with a decimal point or comma and perhaps a unit. A whole one may mark its thousands."""
+    match = re.fullmatch(r"\+?(\d*)(?:[.,](\d+))? ?(km|años?|a|years?|d[ií]as?|days?)?", text.lower())
+    if not match or not (match[1] or match[2]):
+        return None
+    if whole and len(match[2] or "") == 3 and most > 1000:
+        value = float(match[1] + match[2])
+    else:
+        value = float(f"{match[1] or 0}.{match[2] or 0}")
+    return None if value > most else int(value) if whole else value
+
+
+def sex(column: pd.Categorical) -> pd.Categorical:
+    """F or M. An M is mujer where the file also has H or V."""
+    meanings = dict.fromkeys(["f", "female", "mujer", "femenino", "woman"], "F")
+    meanings |= dict.fromkeys(["m", "male", "h", "hombre", "v", "varon", "masculino", "man"], "M")
+    if {"h", "v"} & set(map(fold, column.categories)):
+        meanings["m"] = "F"
+    return rename(column, lambda text: meanings.get(fold(text)))

@@ -1,0 +1,62 @@
+"""Reading xlsx, xls and ods."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from noshow_batch.errors import Refused
+from noshow_batch.intake.columns import HEADER_WITHIN_LINES, NoHeader, find_header
+from noshow_batch.intake.table import RawTable, cell_text, from_rows
+from noshow_batch.settings import Source
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_SHEET_CELLS = 100_000_000
+
+
+def read(content: bytes, source: Source, needed: Sequence[str]) -> RawTable:
+    """Every visible sheet that has the needed columns, as one table."""
+    headers: dict[str, str] = {}
+    parts, skipped = [], []
+    for name, rows in sheets(content):
+        try:
+            header = find_header([list(map(cell_text, row)) for row in rows[:HEADER_WITHIN_LINES]], source, needed)
+        except NoHeader as refusal:
+            skipped.append((len(rows), refusal))
+            continue
+        cells = from_rows(header, rows[header.index + 1 :], header.index + 2)
+        parts.append(cells.append_column("sheet", pa.repeat(name, len(cells))))
+        headers = header.names | headers
+    if not parts:
+        raise max(skipped, key=lambda sheet: sheet[0], default=(0, Refused("it has no visible sheet.")))[1]
+    return RawTable(headers, pa.concat_tables(parts, promote_options="default"))
+
+
+def sheets(content: bytes) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
+    try:
+        if content.startswith(SIGNATURES[0]):
+            _check_size(zipfile.ZipFile(io.BytesIO(content)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                yield sheet.name, book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+    except (CalamineError, zipfile.BadZipFile, zlib.error):
+        raise Refused("the workbook is damaged, cut short or has a password. Save it again without one.") from None
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """The reader holds a sheet's whole rectangle in memory, and aborts the process if it cannot."""
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise Refused(f"the workbook unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Split it, or save it as CSV.")
+    for name in archive.namelist():
+        with archive.open(name) as member:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(2048))
+        if corner:
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+            if columns * int(corner[2]) > MAX_SHEET_CELLS:
+                raise Refused(f"a sheet spans over {MAX_SHEET_CELLS:,} cells. Delete its stray rows and columns.")
