@@ -1,0 +1,93 @@
+"""Whether calling works: everyone assigned to calls against the control group, reached or not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from noshow_batch.model.metrics import Z_95
+from noshow_batch.vocabulary import BOOKED, FREEING, NO_SHOW
+
+LEAST_PATIENTS = 20  # in each arm; with fewer, the interval is not to be trusted
+
+
+@dataclass(frozen=True)
+class Arm:
+    appointments: int
+    patients: int
+    rate: float
+    variance: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    call: Arm
+    control: Arm
+    calls_made: int
+
+    @property
+    def reduction(self) -> float:
+        return self.control.rate - self.call.rate
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        margin = Z_95 * float(np.sqrt(self.call.variance + self.control.variance))
+        return self.reduction - margin, self.reduction + margin
+
+    @property
+    def verdict(self) -> str:
+        low, high = self.interval
+        return "helps" if low > 0 else "harms" if high < 0 else "unclear"
+
+    @property
+    def slots_recovered(self) -> float:
+        return self.reduction * self.call.appointments
+
+
+def _measure(scores: pd.DataFrame, calls_made: int) -> Effect | None:
+    """`scores` has the patient, arm and `missed` of appointments whose fate is known."""
+    arms = [scores[scores.arm == name] for name in ("call", "control")]
+    if min(arm.patient.nunique() for arm in arms) < LEAST_PATIENTS:
+        return None
+    return Effect(_arm(arms[0]), _arm(arms[1]), calls_made)
+
+
+def _arm(scores: pd.DataFrame) -> Arm:
+    """Patients were randomised, not appointments, so the variance is taken between patients."""
+    rate = float(scores.missed.mean())
+    residuals = (scores.missed - rate).groupby(scores.patient).sum()
+    count = len(residuals)
+    return Arm(len(scores), count, rate, float((residuals**2).sum() / len(scores) ** 2 * count / (count - 1)))
+
+
+@dataclass(frozen=True)
+class Review:
+    months: pd.DataFrame  # lists, patients listed, and the outcomes of the listed and of the rest
+    results: dict[str, int]  # calls, by result
+    freed: int
+    has_control: bool
+    effect: Effect | None
+
+
+def review(scores: pd.DataFrame) -> Review:
+    """`scores` are past ones, each appointment once, with its status now and the result of its call."""
+    freed = scores.result.isin(FREEING)
+    # A slot that was cancelled or moved was not lost, so it counts in its arm as not missed.
+    missed = (scores.status == NO_SHOW) & ~scores.moved & ~freed
+    known = (scores.status != BOOKED) | scores.moved | freed
+    scores = scores.assign(missed=missed, month=scores.run_date.to_numpy("datetime64[M]").astype("datetime64[s]"))
+    calls = scores.dropna(subset="result").drop_duplicates(["run_date", "patient"])
+    listed, rest = (scores[known & side].groupby("month").missed for side in (scores.listed, ~scores.listed))
+    months = pd.DataFrame(
+        {
+            "lists": scores.groupby("month").run_date.nunique(),
+            "patients": scores[scores.listed].drop_duplicates(["run_date", "patient"]).groupby("month").size(),
+            "listed_rate": listed.mean(),
+            "rest_rate": rest.mean(),
+            "caught": scores[missed].groupby("month").listed.mean(),
+        }
+    )
+    effect = _measure(scores[known], int((calls.arm == "call").sum()))
+    return Review(
+        months, calls.result.value_counts().to_dict(), int(freed.sum()), bool((scores.arm == "control").any()), effect
+    )

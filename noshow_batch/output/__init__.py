@@ -1,0 +1,1 @@
+"""What people read: the sheet, the workbook, the report and the terminal."""
