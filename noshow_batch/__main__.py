@@ -1,0 +1,3 @@
+from noshow_batch.cli import main
+
+main()

@@ -1,0 +1,359 @@
+"""The `noshow` command. Each one imports what it needs, so that `--help` answers at once."""
+
+import json
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Context, Option
+
+from noshow_batch import progress
+from noshow_batch.errors import Fault, NoshowError, UsageError, describe
+from noshow_batch.vocabulary import RESULTS
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+    from noshow_batch.settings import Settings
+
+log = logging.getLogger("noshow")
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(models := typer.Typer(), name="models")
+app.add_typer(calls := typer.Typer(no_args_is_help=True), name="calls", help="Record a call, or lift a mark.")
+
+
+class Recipe(StrEnum):
+    history = "history"
+    pilot = "pilot"
+
+
+class Solver(StrEnum):
+    newton = "newton"
+    gradient_descent = "gradient-descent"
+
+
+def _parse_date(text: str) -> date:
+    try:
+        if 1991 <= (day := date.fromisoformat(text)).year < 2200:
+            return day
+    except ValueError:
+        pass
+    raise typer.BadParameter("write a date as YYYY-MM-DD, such as 2027-01-04")
+
+
+Day = Annotated[date | None, Option("--date", parser=_parse_date, metavar="YYYY-MM-DD", help="The run date.")]
+PatientId = Annotated[str, Argument(help="The record number, as the export gives it.")]
+
+
+def main() -> None:
+    stamped = "%(asctime)s " * ("schedule" in sys.argv)
+    logging.basicConfig(level=logging.CRITICAL, handlers=[logging.NullHandler()])  # libraries may quote data
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(stamped + "%(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it rolls back, as Ctrl-C does
+    try:
+        app(prog_name="noshow")
+    except Exception as error:
+        log.error("Error: %s", describe(error))
+        sys.exit(getattr(error, "exit_status", 1))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("noshow-batch"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: Context,
+    config: Annotated[Path | None, Option(help="The settings file. [default: noshow.toml]")] = None,
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Predict missed appointments and write the list of patients to phone.
+
+    Try `noshow run` in an empty folder: it makes a list for a synthetic clinic.
+    """
+    context.obj = config
+
+
+@app.command()
+def run(context: Context, day: Day = None) -> None:
+    """Run the whole night, once. For example: noshow run --date 2027-01-04"""
+    from noshow_batch import job
+    from noshow_batch.output import terminal
+    from noshow_batch.steps import monitor
+
+    settings, now = _settings(context)
+    try:
+        with progress.shown():
+            night = job.run_night(settings, day or now.date(), now)
+    except Exception as error:
+        monitor.raise_alarm(settings, day or now.date(), error)
+        raise
+    print(terminal.night(night))
+    _end(night.faults, 3)
+
+
+@app.command()
+def schedule(context: Context) -> None:
+    """Stay up and run the night at schedule.time every day."""
+    from noshow_batch import scheduler
+
+    scheduler.serve(_settings(context)[0])
+
+
+@app.command()
+def init(context: Context) -> None:
+    """Write a commented noshow.toml."""
+    from noshow_batch import files
+
+    path = context.obj or Path("noshow.toml")
+    if path.exists():
+        raise UsageError(f"{path} already exists, and was left as it is.")
+    files.write(path, (files.shipped("templates") / "noshow.toml").read_bytes(), None)
+    print(f"Wrote {path}. Set [source] path, then try `noshow ingest --dry-run`.")
+
+
+@app.command()
+def seed(context: Context, day: Day = None) -> None:
+    """Load the synthetic clinic."""
+    from noshow_batch.output import terminal
+    from noshow_batch.steps import sources
+
+    with _database(context) as (db, settings, now):
+        intake = sources.seed(db, settings, day or now.date(), now)
+    print(terminal.SYNTHETIC_MARK, terminal.intake(intake), sep="\n")
+
+
+@app.command()
+def ingest(
+    context: Context,
+    files: Annotated[list[Path] | None, Argument(exists=True, metavar="[FILE]...", help="Files or folders.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show how it is understood, and write nothing.")] = False,
+    force: Annotated[bool, Option("--force", help="Take it again, even if it contradicts what is stored.")] = False,
+) -> None:
+    """Take in files, or the configured source. For example: noshow ingest citas.xlsx --dry-run"""
+    from noshow_batch.output import terminal
+    from noshow_batch.steps import sources
+
+    with _database(context) as (db, settings, now):
+        intake = sources.by_hand(db, settings, now, files or [], dry_run=dry_run, force=force)
+    if text := terminal.intake(intake, dry_run=dry_run):
+        print(text)
+    _end(intake.faults, 1)
+
+
+@app.command()
+def train(
+    context: Context,
+    file: Annotated[Path | None, Argument(exists=True, dir_okay=False, help="The pilot's seven-column table.")] = None,
+    recipe: Annotated[Recipe | None, Option(help="[default: model.recipe]")] = None,
+    solver: Annotated[Solver | None, Option(help="[default: newton; gradient-descent for the pilot]")] = None,
+    day: Day = None,
+) -> None:
+    """Store a model version and print its evaluation. For example: noshow train --recipe pilot"""
+    from noshow_batch.db import versions
+    from noshow_batch.output import terminal
+    from noshow_batch.steps import train as step
+
+    if file and recipe != Recipe.pilot:
+        raise UsageError("Only --recipe pilot trains from a file. For an export, use `noshow ingest` first.")
+    with _database(context) as (db, settings, now):
+        day, method = day or now.date(), solver and solver.value
+        if file:
+            version = step.on_pilot_table(db, file, day, method)
+        else:
+            history = step.load_history(db, settings, day)
+            version = step.on_history(
+                db, settings, history, day, recipe.value if recipe else settings.model.recipe, method
+            )
+        model = versions.model(db, version)
+    print(terminal.evaluation(version, model))
+    if version.rejection:
+        raise NoshowError(f"Model {version.id} was rejected: {version.rejection}. The current one stays.")
+
+
+@app.command()
+def predict(
+    context: Context,
+    age: Annotated[int | None, Option(min=0, max=120)] = None,
+    days_since_last: Annotated[int | None, Option(min=0, max=40_000)] = None,
+    distance_km: Annotated[float | None, Option(min=0, max=5000)] = None,
+    hour: Annotated[int | None, Option(min=0, max=23)] = None,
+    first_visit: bool = False,
+    previous_no_shows: Annotated[int | None, Option(min=0, max=10_000)] = None,
+) -> None:
+    """Risk and reasons for one described appointment. What is left out counts as average.
+
+    For example: noshow predict --age 35 --distance-km 18 --hour 18 --first-visit
+    """
+    from noshow_batch.output import terminal
+    from noshow_batch.output.words import Words
+    from noshow_batch.steps import score
+
+    with _database(context) as (db, settings, _):
+        version, risk, reasons = score.predict(db, context.params)
+    print(terminal.prediction(version, risk, list(map(Words.load(settings).reason, reasons))))
+
+
+@app.command("list")
+def list_(
+    context: Context,
+    day: Day = None,
+    deliver: Annotated[bool, Option("--deliver", help="Also run delivery.command on it.")] = False,
+) -> None:
+    """Write a stored day's list again; the latest, unless --date is given."""
+    from noshow_batch.steps import deliver as delivery
+    from noshow_batch.steps import desk
+
+    with _database(context) as (db, settings, now):
+        written = desk.write(db, settings, call_list := desk.stored_list(db, day, now.date()))
+        if deliver:
+            delivery.deliver(db, settings, call_list, written.paths, now.date())
+    print(*written.paths.values(), *written.notes, sep="\n")
+    _end(written.faults, 3)
+
+
+@models.callback(invoke_without_command=True)
+def list_models(
+    context: Context, every: Annotated[bool, Option("--all", help="Not just the newest 30.")] = False
+) -> None:
+    """List the model versions, or pin one."""
+    from noshow_batch.db import versions
+    from noshow_batch.output import terminal
+
+    if not context.invoked_subcommand:
+        with _database(context) as (db, _, _):
+            stored = versions.newest(db, None if every else 30)
+        print(terminal.versions(stored))
+
+
+@models.command()
+def use(context: Context, version: Annotated[int, Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
+    """Score with this version until `models unpin`."""
+    from noshow_batch.steps import train as step
+
+    with _database(context) as (db, _, _):
+        step.pin(db, version)
+    print(f"Version {version} is pinned. `noshow models unpin` goes back to the newest.")
+
+
+@models.command()
+def unpin(context: Context) -> None:
+    """Go back to the newest accepted version."""
+    from noshow_batch.steps import train as step
+
+    with _database(context) as (db, _, _):
+        version = step.pin(db, None)
+    print("No version is pinned." + (f" Version {version.id} is in use." if version else ""))
+
+
+@app.command()
+def backtest(
+    context: Context,
+    start: Annotated[date, Option("--from", parser=_parse_date, metavar="YYYY-MM-DD", help="The first day predicted.")],
+    refit_days: Annotated[int, Option(min=1, max=36500, help="Days between refits.")] = 7,
+    predictions: Annotated[Path | None, Option(dir_okay=False, help="Write appointment_id,probability here.")] = None,
+) -> None:
+    """Replay the nights on stored history. For example: noshow backtest --from 2026-01-01"""
+    from noshow_batch.output import terminal
+    from noshow_batch.steps import review
+
+    with progress.shown():
+        tested, synthetic = review.run_backtest(_settings(context)[0], start, refit_days, predictions)
+    print(terminal.backtest(tested, synthetic))
+
+
+@app.command()
+def report(context: Context) -> None:
+    """Write the HTML report for the head of service."""
+    from noshow_batch.steps import review
+
+    with _database(context) as (db, settings, now):
+        path = review.write_report(db, settings, now.date())
+    print(path)
+
+
+@calls.command()
+def record(
+    context: Context,
+    patient_id: PatientId,
+    result: Annotated[str, Argument(help=f"One of: {', '.join(RESULTS)}.")],
+    day: Day = None,
+    note: Annotated[str | None, Option(help="A note to keep with it.")] = None,
+) -> None:
+    """Record one call. For example: noshow calls record 00123 confirmed"""
+    from noshow_batch.steps import desk
+
+    with _database(context) as (db, settings, now):
+        call_list = desk.stored_list(db, day, now.date())
+        faults = desk.record(db, settings, call_list, patient_id.strip(), result, note)
+    print(f"Recorded on the list of {call_list.run_date}.")
+    _end(faults, 0)
+
+
+@calls.command()
+def allow(context: Context, patient_id: PatientId) -> None:
+    """Lift a do-not-call or deceased mark."""
+    from noshow_batch.steps import desk
+
+    with _database(context) as (db, settings, _):
+        desk.allow(db, settings, patient_id.strip())
+    print("The patient can be listed again, unless an export marks them anew.")
+
+
+@app.command()
+def status(context: Context, as_json: Annotated[bool, Option("--json", help="For monitoring.")] = False) -> None:
+    """Last run, data age, model and next run. Exits 1 if the last due run is missing or failed."""
+    from noshow_batch.output import terminal
+    from noshow_batch.steps import monitor
+
+    state = monitor.status(*_settings(context))
+    print(json.dumps(state, default=lambda moment: moment.isoformat(), indent=2) if as_json else terminal.status(state))
+    raise typer.Exit(monitor.EXIT_STATUS[state["state"]])
+
+
+@app.command()
+def forget(context: Context, patient_id: PatientId) -> None:
+    """Erase a patient from the database, its copies and the lists."""
+    from noshow_batch.steps import privacy
+
+    with _database(context) as (db, settings, now):
+        rewritten = privacy.forget(db, settings, patient_id.strip(), now.date())
+    print(f"The patient is forgotten. Lists written again: {rewritten}. Your exports and backups were not touched.")
+
+
+def _settings(context: Context) -> tuple["Settings", datetime]:
+    """The settings, and the time on the hospital's clock."""
+    from noshow_batch.settings import load
+
+    settings = load(context.obj)
+    return settings, datetime.now(settings.zone).replace(tzinfo=None, microsecond=0)
+
+
+@contextmanager
+def _database(context: Context) -> Iterator[tuple["Session", "Settings", datetime]]:
+    from noshow_batch.db.connection import open_database
+
+    settings, now = _settings(context)
+    with progress.shown(), open_database(settings) as db:
+        yield db, settings, now
+
+
+def _end(faults: list[Fault], exit_status: int) -> None:
+    for fault in faults:
+        log.warning("%s: %s", "Error" if exit_status == 1 else "Warning", fault.detail)
+    if faults:
+        raise typer.Exit(exit_status)

@@ -1,0 +1,50 @@
+"""The night."""
+
+from datetime import date, datetime
+
+from noshow_batch.db import lists, results
+from noshow_batch.db.connection import open_database
+from noshow_batch.settings import Settings
+from noshow_batch.steps import deliver, desk, monitor, privacy, score, sources, train
+from noshow_batch.steps.monitor import Night
+
+
+def run_night(
+    settings: Settings, run_date: date, now: datetime, *, once: bool = False, will_retry: bool = False
+) -> Night:
+    """Each stage commits whole, and is safe to run again. `once` does nothing if this date's run is done."""
+    night, today = Night(run_date), now.date()
+    with open_database(settings) as db:
+        if once and monitor.is_done(db, settings, run_date):
+            night.notes.append("this date has already been run")
+            return night
+        if score.is_replay(db, run_date, today) and lists.get(db, run_date):
+            night.notes.append(
+                f"this list is a record and was left alone; `noshow list --date {run_date}` writes it again"
+            )
+            return night
+
+        with monitor.recorded(db, settings, night, now):
+            with night.stage("results"):
+                night.heed(collected := desk.collect(db, settings))
+                night.counts["results"] = collected.results
+            with night.stage("ingest"):
+                night.intake = sources.take_in(db, settings, run_date, now)
+                night.heed(night.intake)
+                night.notes += sources.unmatched_specialties(db, settings)
+            with night.stage("train"):
+                history = train.load_history(db, settings, run_date)
+                night.heed(choice := train.nightly(db, settings, history, run_date))
+            with night.stage("score"):
+                call_list = score.score(db, settings, history, choice.version, night.faults, run_date, today)
+                night.freed = results.freed_slots(db, run_date)
+            with night.stage("write"):
+                night.written = desk.write(db, settings, call_list)
+                night.heed(night.written)
+            with night.stage("retention"):
+                night.counts |= privacy.apply_retention(db, settings, min(run_date, today))
+            with night.stage("deliver"):
+                night.awaits_source = will_retry and "unreachable" in call_list.faults
+                if not night.awaits_source:
+                    night.notes += deliver.if_due(db, settings, call_list, night.written.paths, today)
+    return night

@@ -1,0 +1,88 @@
+"""APScheduler around the night."""
+
+import logging
+import signal
+import threading
+from datetime import date, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.cron import CronTrigger
+
+from noshow_batch import job
+from noshow_batch.errors import PassingError, describe
+from noshow_batch.output import terminal
+from noshow_batch.settings import Settings
+from noshow_batch.steps import monitor
+
+log = logging.getLogger("noshow")
+
+
+def nightly_trigger(settings: Settings) -> CronTrigger:
+    at = settings.schedule.at
+    return CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=settings.zone)
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT. A night in progress is finished first."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    nights = Nights(settings)
+    log.info("Running every day at %s, %s.", settings.schedule.at, settings.timezone)
+    nights.start()
+    while not stop.wait(1):
+        pass
+    log.info("Stopping.")
+    nights.stop()
+
+
+class Nights:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._last_begun: date | None = None
+        self._stopping = threading.Event()
+        self._scheduler = BackgroundScheduler(
+            timezone=settings.zone,
+            executors={"default": ThreadPoolExecutor(1)},
+            job_defaults={"misfire_grace_time": None, "coalesce": True},  # late is better than never
+        )
+
+    def start(self) -> None:
+        self._scheduler.add_job(self.run_if_due, nightly_trigger(self.settings))
+        self._scheduler.add_job(self.run_if_due)  # now, in case today's run was missed
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._scheduler.shutdown()
+
+    def run_if_due(self) -> None:
+        """The trigger fires twice when the clocks go back, so the date decides."""
+        now, rules = self.now(), self.settings.schedule
+        if now.time() < rules.at or self._last_begun == now.date():
+            return
+        self._last_begun = now.date()
+        for retries_left in range(rules.retries, -1, -1):
+            if self._stopping.is_set() or self._attempt(now.date(), will_retry=retries_left > 0):
+                return
+            log.warning("Trying again in %g minutes.", rules.retry_minutes)
+            self._stopping.wait(rules.retry_minutes * 60)
+
+    def now(self) -> datetime:
+        return datetime.now(self.settings.zone).replace(tzinfo=None, microsecond=0)
+
+    def _attempt(self, run_date: date, *, will_retry: bool) -> bool:
+        """Whether the night is over, well or badly."""
+        try:
+            night = job.run_night(self.settings, run_date, self.now(), once=True, will_retry=will_retry)
+        except Exception as error:
+            log.error("The run of %s failed. %s", run_date, describe(error))
+            if will_retry and isinstance(error, PassingError | OSError | MemoryError):
+                return False
+            monitor.raise_alarm(self.settings, run_date, error)
+            return True
+        for fault in night.faults:
+            log.warning("%s", fault.detail)
+        log.info("%s", terminal.night(night))
+        return not night.awaits_source
