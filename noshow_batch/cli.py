@@ -1,7 +1,9 @@
 """The `noshow` command. Each one imports what it needs, so that `--help` answers at once."""
 
+import gc
 import json
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -53,13 +55,13 @@ PatientId = Annotated[str, Argument(help="The record number, as the export gives
 
 
 def main() -> None:
-    stamped = "%(asctime)s " * ("schedule" in sys.argv)
-    logging.basicConfig(level=logging.CRITICAL, handlers=[logging.NullHandler()])  # libraries may quote data
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter(stamped + "%(message)s", "%Y-%m-%d %H:%M:%S"))
-    log.addHandler(handler)
+    logging.basicConfig(handlers=[logging.NullHandler()])  # libraries' messages may quote data
+    log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it rolls back, as Ctrl-C does
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the fit's blocks are too small to share out
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy can reuse what Arrow frees
+    gc.set_threshold(100_000)  # or a tenth of a night goes on scanning imported modules for garbage
     try:
         app(prog_name="noshow")
     except Exception as error:
@@ -91,8 +93,7 @@ def options(
 @app.command()
 def run(context: Context, day: Day = None) -> None:
     """Run the whole night, once. For example: noshow run --date 2027-01-04"""
-    from noshow_batch import job
-    from noshow_batch.output import terminal
+    from noshow_batch import job, terminal
     from noshow_batch.steps import monitor
 
     settings, now = _settings(context)
@@ -111,6 +112,7 @@ def schedule(context: Context) -> None:
     """Stay up and run the night at schedule.time every day."""
     from noshow_batch import scheduler
 
+    log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     scheduler.serve(_settings(context)[0])
 
 
@@ -129,7 +131,7 @@ def init(context: Context) -> None:
 @app.command()
 def seed(context: Context, day: Day = None) -> None:
     """Load the synthetic clinic."""
-    from noshow_batch.output import terminal
+    from noshow_batch import terminal
     from noshow_batch.steps import sources
 
     with _database(context) as (db, settings, now):
@@ -145,7 +147,7 @@ def ingest(
     force: Annotated[bool, Option("--force", help="Take it again, even if it contradicts what is stored.")] = False,
 ) -> None:
     """Take in files, or the configured source. For example: noshow ingest citas.xlsx --dry-run"""
-    from noshow_batch.output import terminal
+    from noshow_batch import terminal
     from noshow_batch.steps import sources
 
     with _database(context) as (db, settings, now):
@@ -164,8 +166,8 @@ def train(
     day: Day = None,
 ) -> None:
     """Store a model version and print its evaluation. For example: noshow train --recipe pilot"""
+    from noshow_batch import terminal
     from noshow_batch.db import versions
-    from noshow_batch.output import terminal
     from noshow_batch.steps import train as step
 
     if file and recipe != Recipe.pilot:
@@ -199,7 +201,7 @@ def predict(
 
     For example: noshow predict --age 35 --distance-km 18 --hour 18 --first-visit
     """
-    from noshow_batch.output import terminal
+    from noshow_batch import terminal
     from noshow_batch.output.words import Words
     from noshow_batch.steps import score
 
@@ -231,8 +233,8 @@ def list_models(
     context: Context, every: Annotated[bool, Option("--all", help="Not just the newest 30.")] = False
 ) -> None:
     """List the model versions, or pin one."""
+    from noshow_batch import terminal
     from noshow_batch.db import versions
-    from noshow_batch.output import terminal
 
     if not context.invoked_subcommand:
         with _database(context) as (db, _, _):
@@ -268,7 +270,7 @@ def backtest(
     predictions: Annotated[Path | None, Option(dir_okay=False, help="Write appointment_id,probability here.")] = None,
 ) -> None:
     """Replay the nights on stored history. For example: noshow backtest --from 2026-01-01"""
-    from noshow_batch.output import terminal
+    from noshow_batch import terminal
     from noshow_batch.steps import review
 
     with progress.shown():
@@ -317,7 +319,7 @@ def allow(context: Context, patient_id: PatientId) -> None:
 @app.command()
 def status(context: Context, as_json: Annotated[bool, Option("--json", help="For monitoring.")] = False) -> None:
     """Last run, data age, model and next run. Exits 1 if the last due run is missing or failed."""
-    from noshow_batch.output import terminal
+    from noshow_batch import terminal
     from noshow_batch.steps import monitor
 
     state = monitor.status(*_settings(context))

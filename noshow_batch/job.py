@@ -31,9 +31,9 @@ def run_night(
             with night.stage("ingest"):
                 night.intake = sources.take_in(db, settings, run_date, now)
                 night.heed(night.intake)
-                night.notes += sources.unmatched_specialties(db, settings)
             with night.stage("train"):
                 history = train.load_history(db, settings, run_date)
+                night.notes += sources.unmatched_specialties(history.timeline.rows.specialty, settings)
                 night.heed(choice := train.nightly(db, settings, history, run_date))
             with night.stage("score"):
                 call_list = score.score(db, settings, history, choice.version, night.faults, run_date, today)

@@ -9,9 +9,8 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 
-from noshow_batch import job
+from noshow_batch import job, terminal
 from noshow_batch.errors import PassingError, describe
-from noshow_batch.output import terminal
 from noshow_batch.settings import Settings
 from noshow_batch.steps import monitor
 

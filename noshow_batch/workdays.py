@@ -34,7 +34,7 @@ class Workdays:
     def between(self, first: date, last: date) -> Days:
         """The working days from `first` to `last`."""
         days = np.arange(np.datetime64(first), np.datetime64(last + timedelta(days=1)))
-        return days[self._offset(days, 0, "forward") == days]
+        return np.asarray(days[self._offset(days, 0, "forward") == days])
 
     def call_days(self, days: Days) -> Days:
         """For each appointment day, the one working day whose window holds it."""

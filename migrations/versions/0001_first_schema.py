@@ -48,13 +48,14 @@ VIEWS = {
 }
 
 DROP_BLOCK = "DELETE FROM appointment_blocks WHERE block"
-TRIGGERS = {
+BLOCK_RULES = {
     "sqlite": [
         f"""CREATE TRIGGER drop_block_on_{event} AFTER {event} ON appointments
             BEGIN {DROP_BLOCK} = OLD.id / 16384; END"""
         for event in ("update", "delete")
     ],
     "postgresql": [
+        "ALTER TABLE appointment_blocks ALTER content SET STORAGE EXTERNAL",  # it is compressed already
         f"""CREATE FUNCTION drop_blocks() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS
             $$ BEGIN {DROP_BLOCK} IN (SELECT id / 16384 FROM old_rows); RETURN NULL; END $$""",
         *(
@@ -70,8 +71,8 @@ def upgrade() -> None:
     _create_tables()
     for name, query in VIEWS.items():
         op.execute(f"CREATE VIEW {name} AS {query}")
-    for trigger in TRIGGERS[op.get_bind().dialect.name]:
-        op.execute(trigger)
+    for statement in BLOCK_RULES[op.get_bind().dialect.name]:
+        op.execute(statement)
 
 
 def downgrade() -> None:
@@ -215,8 +216,8 @@ def _create_tables() -> None:
         _one_of("status", "booked", "attended", "no_show", "cancelled", "withdrawn"),
         sa.ForeignKeyConstraint(["patient"], ["patients.id"], name="fk_appointments_patient", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name="pk_appointments"),
-        sa.UniqueConstraint("appointment_id", name="uq_appointments_appointment_id"),
     )
+    op.create_index("ix_appointments_appointment_id", "appointments", ["appointment_id"], unique=True)
     op.create_index("ix_appointments_patient", "appointments", ["patient"])
     op.create_index("ix_appointments_starts_at", "appointments", ["starts_at"])
 

@@ -6,6 +6,7 @@ the block of any row that is updated or deleted, by us or by hand, and a missing
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +15,7 @@ from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import bulk
-from noshow_batch.db.schema import Appointment, AppointmentBlock
+from noshow_batch.db.schema import Appointment, AppointmentBlock, Base
 
 BLOCK = 16384  # the triggers hold this number too
 _WORD, _MOMENT = pa.dictionary(pa.int32(), pa.large_string()), pa.timestamp("s")
@@ -33,17 +34,21 @@ def load(db: Session, columns: Sequence[str] = tuple(SCHEMA.names)) -> pd.DataFr
 
 
 def save(db: Session, changed: pd.DataFrame) -> None:
-    """Write whole rows. Those with an id above every stored one are new."""
+    """Write whole rows. Those with an id above every stored one are new, and come in order."""
     last_id = _last_id(db)
     parts = changed.groupby(changed.id // BLOCK).indices
-    before = _read_blocks(db, list(map(int, parts)), SCHEMA.names)
+    stored = [int(number) for number in parts if number <= last_id // BLOCK]
+    before = dict(zip(stored, _read_blocks(db, stored, SCHEMA.names), strict=True))
     new = changed.id > last_id
     bulk.update(db, Appointment.__table__, changed[~new])
-    bulk.insert(db, Appointment.__table__, changed if new.all() else changed[new])
-    for (number, rows), old in zip(parts.items(), before, strict=True):
-        fresh = _to_arrow(changed.iloc[rows])
-        kept = old.filter(pc.invert(pc.is_in(old["id"], fresh["id"])))
-        _write_block(db, int(number), pa.concat_tables([kept, fresh]).sort_by("id"))
+    with nullcontext() if last_id else bulk.keys_last(db, Base.metadata.tables["appointments"]):
+        bulk.insert(db, Appointment.__table__, changed if new.all() else changed[new])
+    fresh = _to_arrow(changed)
+    for number, rows in parts.items():
+        block = fresh.take(rows)
+        if old := before.get(number):
+            block = pa.concat_tables([old.filter(pc.invert(pc.is_in(old["id"], block["id"]))), block]).sort_by("id")
+        _write_block(db, int(number), block)
 
 
 def mend_blocks(db: Session) -> None:
@@ -74,7 +79,7 @@ def _read_blocks(db: Session, numbers: Sequence[int], columns: Sequence[str]) ->
     wanted = pa.ipc.IpcReadOptions(included_fields=[SCHEMA.names.index(name) for name in columns], use_threads=False)
     blocks = []
     for number in numbers:
-        content = db.scalar(select(AppointmentBlock.content).filter_by(block=number))
+        content = bulk.read_bytes(db, select(AppointmentBlock.content).filter_by(block=number))
         block = pa.ipc.open_stream(content, options=wanted).read_all() if content else _from_table(db, number)
         blocks.append(block.select(columns))
     return blocks

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from sqlalchemy import ColumnElement, Select, any_, func, literal, select
+from sqlalchemy import ColumnElement, Select, Table, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.schema import AddConstraint, DropConstraint
 from sqlalchemy.sql.selectable import FromClause
 
 from noshow_batch.progress import progress
@@ -66,6 +69,38 @@ def insert(db: Session, table: FromClause, frame: pd.DataFrame, *, into: str | N
                 pyarrow.csv.write_csv(batch, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
                 copy.write(text.getvalue())
     cursor.close()
+
+
+@contextmanager
+def keys_last(db: Session, table: Table) -> Iterator[None]:
+    """Fill an empty table, then index it and check its keys: twice as fast, and in the same transaction."""
+    connection, foreign_keys = db.connection(), set() if _is_sqlite(db) else table.foreign_key_constraints
+    if not _is_sqlite(db):
+        try:
+            with connection.begin_nested():
+                names = ", ".join([table.name, *(key.referred_table.name for key in foreign_keys)])
+                connection.exec_driver_sql(f"LOCK {names} NOWAIT")
+        except OperationalError:  # an analyst is reading it
+            yield
+            return
+    for index in table.indexes:
+        index.drop(connection)
+    for key in foreign_keys:
+        connection.execute(DropConstraint(key))
+    yield
+    for index in table.indexes:
+        index.create(connection)
+    for key in foreign_keys:
+        connection.execute(AddConstraint(key))
+
+
+def read_bytes(db: Session, query: Select[bytes]) -> bytes | None:
+    """One large value. PostgreSQL would otherwise send it as hexadecimal text."""
+    cursor: Any = db.connection().connection.cursor()
+    with closing(cursor):
+        statement = str(query.compile(db.get_bind(), compile_kwargs={"literal_binds": True}))
+        row = cursor.execute(statement, **{} if _is_sqlite(db) else {"binary": True}).fetchone()
+    return row[0] if row else None
 
 
 def update(db: Session, table: FromClause, frame: pd.DataFrame) -> None:

@@ -137,4 +137,5 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
 def _prepare_postgresql(connection: DBAPIConnection, _: object) -> None:
     """Have the server notice a host that vanished, and so release its lock, within minutes."""
     connection.cursor().execute("SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10")
+    connection.cursor().execute("SET lock_timeout = '10min'")  # fail aloud rather than wait on someone's edit
     connection.commit()

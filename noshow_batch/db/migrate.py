@@ -52,6 +52,7 @@ def migrating(connection: Connection, group: str | None) -> Iterator[None]:
     if revision and revision != _revisions()[-1]:
         with files.replacing(Path(f"{path}.from-{revision}"), group) as draft, closing(sqlite3.connect(draft)) as copy:
             driver.backup(copy)
+    driver.execute("PRAGMA page_size = 16384")  # heeded only by a new file
     driver.execute("PRAGMA journal_mode = WAL")  # so that readers never block the night
     driver.execute("PRAGMA foreign_keys = OFF")  # or rebuilding a table would delete its children
     try:

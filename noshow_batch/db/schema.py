@@ -36,7 +36,7 @@ class Base(DeclarativeBase):
         float: Double,
         Json: JSON,
         list[Any]: JSON,
-        datetime: DateTime().with_variant(sqlite.DATETIME(truncate_microseconds=True), "sqlite"),
+        datetime: DateTime().with_variant(sqlite.DATETIME(truncate_microseconds=True), "sqlite"),  # type: ignore[no-untyped-call]
     }
 
 
@@ -87,7 +87,7 @@ class Appointment(Base):
     __table_args__ = (_one_of("status", STATUSES),)
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    appointment_id: Mapped[str] = mapped_column(unique=True)
+    appointment_id: Mapped[str] = mapped_column(unique=True, index=True)
     patient: Mapped[int] = _child_of("patients.id", index=True)
     starts_at: Mapped[datetime] = mapped_column(index=True)  # midnight means that no time was given
     specialty: Mapped[str]

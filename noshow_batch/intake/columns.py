@@ -71,7 +71,7 @@ class Header:
 
 def find_header(rows: Sequence[Row], source: Source, needed: Sequence[str]) -> Header:
     """The row that holds most of the names that we know."""
-    headers = [Header(index, row, _match(row, source)) for index, row in enumerate(rows)]
+    headers = [Header(index, row, _match(row, source) if len(row) > 1 else {}) for index, row in enumerate(rows)]
     if not any(cell.strip() for row in rows for cell in row):
         raise NoHeader("it is empty. Export it again, or remove it.")
     best = max(headers, key=lambda header: (len(header.positions), _looks_like_header(header.cells)))

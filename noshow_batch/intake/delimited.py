@@ -75,8 +75,9 @@ def _parse(body: pa.Buffer, separator: str, width: int) -> pa.Table:
 
     table = pyarrow.csv.read_csv(
         pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(column_names=names[:-1], use_threads=False, block_size=8 << 20),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        pyarrow.csv.ReadOptions(column_names=names[:-1], use_threads=False, block_size=1 << 20),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
     )

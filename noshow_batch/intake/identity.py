@@ -23,7 +23,7 @@ def one_spelling(specialties: pd.Series, known: list[str]) -> pd.Categorical:
 def one_row_each(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows with an id each, no id twice, in the order of their days and then of the file."""
     ids = rows.get("appointment_id", pd.Series(index=rows.index, dtype="str"))
-    if ids.hasnans:
+    if ids.hasnans or ids.empty:
         bare = rows[ids.isna()]
         specialty = pd.Series(values.rename(bare.specialty.array, fold), bare.index).astype("str")
         start = pa.array(bare.starts_at).cast(pa.string()).to_pandas().set_axis(bare.index)

@@ -50,7 +50,7 @@ def ages(rows: pd.DataFrame, stored_birth_dates: pd.Series) -> pd.Series:
     def calendar_number(moments: np.ndarray) -> np.ndarray:
         codes, days = pd.factorize(moments.astype("datetime64[D]").astype("datetime64[s]"))
         days = pd.DatetimeIndex(days)
-        return np.append(days.year * 10000 + days.month * 100 + days.day, np.nan)[codes]
+        return np.asarray(np.append(days.year * 10000 + days.month * 100 + days.day, np.nan)[codes])
 
     day = calendar_number(rows.starts_at.to_numpy())
     born = calendar_number(stored_birth_dates.to_numpy())[rows.patient_id.cat.codes]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -19,7 +20,7 @@ from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import fold
 
 BAD_SHARE, FEW_BAD_ROWS = 0.2, 5
-NUMBERS = {
+NUMBERS: dict[str, Callable[[str], float | None]] = {
     "age": partial(values.number, most=120),
     "distance_km": partial(values.number, most=5000, whole=False),
     "previous_no_shows": partial(values.number, most=10_000),
@@ -174,7 +175,7 @@ def _is_furniture(rows: pd.DataFrame, raw: RawTable, places: NDArray[np.intp]) -
     texts = raw.cells.take(places).to_pandas().fillna("")
     filled = texts.apply(lambda column: column.str.contains(r"[\pL\pN]"))
     sums_up = texts.apply(
-        lambda column: column.str.contains(r"(?i)^\W*(sub|gran |grand )?(total|suma|sum\b|p[aá]g(ina|e)?\b)")
+        lambda column: column.str.contains(r"(?i)^\W*(?:sub|gran |grand )?(?:total|suma|sum\b|p[aá]g(?:ina|e)?\b)")
     )
     repeats = texts.apply(lambda column: column.str.strip() == raw.headers[column.name])
     if texts.empty:

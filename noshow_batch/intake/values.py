@@ -69,7 +69,7 @@ def words(cells: pa.ChunkedArray, blanks: tuple[str, ...] = NOTHING) -> pd.Categ
 
 def convert(column: pd.Categorical, read: Callable[[str], Any], dtype: str = "float64") -> NDArray[Any]:
     """`read` of each row's word. None, and a blank, become NaN."""
-    return np.array([*map(read, column.categories.tolist()), None], dtype)[column.codes]
+    return np.asarray(np.array([*map(read, column.categories.tolist()), None], dtype)[column.codes])
 
 
 def rename(column: pd.Categorical, read: Callable[[str], str | None]) -> pd.Categorical:

@@ -43,7 +43,8 @@ def find(stored: pd.DataFrame, files: list[Coverage], saved_at: datetime) -> tup
     partial = (lost[emptied] >= 3).any()
     note = (
         f"more than half of {emptied.min():%Y-%m-%d} is missing, so the export is probably partial and nothing was "
-        f'withdrawn{"" if partial else " on such days"}. If exports hold only changes, set mode = "changes" under [source]'
+        f"withdrawn{'' if partial else ' on such days'}. "
+        'If exports hold only changes, set mode = "changes" under [source]'
     )
     return gone.index[:0] if partial else gone.index[~gone_days.isin(emptied)], note
 

@@ -44,7 +44,10 @@ def sheets(content: bytes) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
-                yield sheet.name, book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                yield (
+                    sheet.name,
+                    book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False),
+                )
     except (CalamineError, zipfile.BadZipFile, zlib.error):
         raise Refused("the workbook is damaged, cut short or has a password. Save it again without one.") from None
 

@@ -64,7 +64,7 @@ class Fit:
 
     def log_odds(self, x: Array) -> Array:
         parts = [self.weights @ self.scaler.apply(x[:, rows].astype(np.float64)) for rows in _blocks(x.shape[1])]
-        return np.concatenate([np.zeros(0), *parts]) + self.bias
+        return np.asarray(np.concatenate([np.zeros(0), *parts]) + self.bias)
 
     def probabilities(self, x: Array) -> Array:
         return sigmoid(self.log_odds(x))

@@ -87,7 +87,7 @@ class Timeline:
             np.searchsorted(column, days, side).tolist()
             for column in (self.call_day, self.day)
             for side in ("left", "right")
-        )  # type: ignore[call-overload]
+        )
         return [(day, slice(a, b), slice(c, d)) for day, a, b, c, d in zip(days.tolist(), *edges, strict=True)]
 
     def tally(self, keys: Array, first: Array, second: Array, half_life: float = np.inf) -> tuple[Array, Array]:

@@ -67,8 +67,8 @@ def train(recipe: str, solver: str | None, examples: Examples, current: Model | 
         current = current if current and current.recipe == recipe else None
         same_search = current and _search_end(current.row_count) == _search_end(len(examples))
         l2 = current.l2 if current and same_search else choose_l2(examples[: _search_end(len(examples))])
-        fit = _solve(solver, _objective(examples, l2), current.fit if current else None)
-        trial = newton(_objective(learn, l2), fit)  # the start only saves steps: the optimum is the same
+        fit = _solve(solver, objective(examples, l2), current.fit if current else None)
+        trial = newton(objective(learn, l2), fit)  # the start only saves steps: the optimum is the same
         rejection = _judge(trial, l2, examples, len(learn), current)
     if not (fit.converged and trial.converged):
         rejection = "the fit did not converge"
@@ -97,8 +97,8 @@ def split(recipe: str, examples: Examples) -> tuple[slice | Array, slice | Array
 
 def refit(model: Model, examples: Examples) -> Fit:
     """The model's own method on other rows, from zero."""
-    objective = Objective(examples.x, examples.y) if model.recipe == "pilot" else _objective(examples, model.l2)
-    return _solve(model.solver, objective)
+    goal = Objective(examples.x, examples.y) if model.recipe == "pilot" else objective(examples, model.l2)
+    return _solve(model.solver, goal)
 
 
 def choose_l2(examples: Examples) -> float:
@@ -107,16 +107,16 @@ def choose_l2(examples: Examples) -> float:
     edges = np.linspace(len(examples) // 2, len(examples), FOLDS + 1).astype(int)
     losses = np.zeros(len(L2_CHOICES))
     for start, end in pairwise(edges):
-        fit, fold, objective = None, examples[start:end], _objective(examples[:start], 0)
+        fit, fold, goal = None, examples[start:end], objective(examples[:start], 0)
         for number, l2 in enumerate(L2_CHOICES):
-            objective.penalty[:-1] = l2
-            fit = newton(objective, fit)
+            goal.penalty[:-1] = l2
+            fit = newton(goal, fit)
             losses[number] += log_losses(fit.log_odds(fold.x), fold.y).sum()
     return L2_CHOICES[losses.argmin()]
 
 
-def _solve(solver: str, objective: Objective, start: Fit | None = None) -> Fit:
-    return newton(objective, start) if solver == "newton" else gradient_descent(objective)
+def _solve(solver: str, goal: Objective, start: Fit | None = None) -> Fit:
+    return newton(goal, start) if solver == "newton" else gradient_descent(goal)
 
 
 def _search_end(count: int) -> int:
@@ -124,7 +124,7 @@ def _search_end(count: int) -> int:
     return int(SEARCH_GROWTH ** np.floor(np.log(count) / np.log(SEARCH_GROWTH)))
 
 
-def _objective(examples: Examples, l2: float) -> Objective:
+def objective(examples: Examples, l2: float) -> Objective:
     assert examples.days is not None
     age = (examples.days[-1] - examples.days).astype(np.float32)
     return Objective(examples.x, examples.y, l2, np.exp2(-np.minimum(age / MEMORY_DAYS, 30)))
@@ -140,7 +140,7 @@ def _judge(trial: Fit, l2: float, examples: Examples, cut: int, current: Model |
         theirs = current.fit.log_odds(unseen.x)
         if _clearly_worse(trial.log_odds(unseen.x), theirs, unseen.y):
             # The current model has seen later days than the trial. Allow the candidate as many.
-            even = newton(_objective(examples[:start], l2), trial)
+            even = newton(objective(examples[:start], l2), trial)
             if _clearly_worse(even.log_odds(unseen.x), theirs, unseen.y):
                 return f"it is clearly worse than the current model on the {len(unseen):,} newest outcomes"
         if examples.days[-1] - last_known > PATIENCE_DAYS:

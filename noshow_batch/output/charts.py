@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -17,7 +17,7 @@ from noshow_batch.model.logistic import Array, sigmoid
 from noshow_batch.output.words import Words
 
 BLUE, ORANGE, GREY = "#1f5a8c", "#d9822b", "#8a8f94"
-STYLE = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "noshow",
     "font.size": 8.5,

@@ -1,6 +1,7 @@
 """Phone cells, made easy to dial from paper."""
 
 import re
+from itertools import pairwise
 
 import phonenumbers
 from phonenumbers import Leniency, PhoneNumberFormat, PhoneNumberMatcher
@@ -8,7 +9,8 @@ from phonenumbers import Leniency, PhoneNumberFormat, PhoneNumberMatcher
 
 def readable(cell: str, region: str) -> list[str]:
     """One line per number, in groups, with any words that stand beside it. Empty if there is no number."""
-    if len(re.findall(r"\d", cell)) < 5:
+    digits = re.findall(r"\d", cell)
+    if len(digits) < 5 or len(set(digits)) == 1:  # 999999999 is what gets typed into a required field
         return []
     # Two bare numbers with only a space or a dash between them would be read as one.
     parts = re.split(r"\s*[/;,|]\s*|(?<=\d{9})\s*[- ]\s*(?=\+?\d{9})|(?<=\d)\s+[yo]\s+(?=[+\d])", cell)
@@ -22,14 +24,19 @@ def readable(cell: str, region: str) -> list[str]:
 
 
 def _numbers(text: str, region: str) -> list[str]:
-    lines, done = [], 0
-    for match in PhoneNumberMatcher(text, region, leniency=Leniency.VALID):
+    """Words between two numbers go with the first, unless the cell puts its labels in front."""
+    matches = list(PhoneNumberMatcher(text, region, leniency=Leniency.VALID))
+    if not matches:
+        return [_in_threes(text)]
+    labels_first = bool(re.search(r"\w", text[: matches[0].start]))
+    cuts = [0, *(left.end if labels_first else right.start for left, right in pairwise(matches)), len(text)]
+    lines = []
+    for match, (start, end) in zip(matches, pairwise(cuts), strict=True):
         at_home = match.number.country_code == phonenumbers.country_code_for_region(region)
         style = PhoneNumberFormat.NATIONAL if at_home else PhoneNumberFormat.INTERNATIONAL
-        lines.append(_in_threes(text[done : match.start]).lstrip() + phonenumbers.format_number(match.number, style))
-        done = match.end
-    last = lines.pop() if lines else ""
-    return [*lines, last + _in_threes(text[done:])]
+        number = phonenumbers.format_number(match.number, style)
+        lines.append(f"{_in_threes(text[start : match.start])}{number}{_in_threes(text[match.end : end])}".strip())
+    return lines
 
 
 def _in_threes(text: str) -> str:

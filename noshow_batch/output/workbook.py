@@ -68,7 +68,7 @@ def write(sheet: Sheet, words: Words) -> bytes:
         page.set_paper(9)
         page.fit_to_pages(1, 0)
         page.repeat_rows(0)
-        page.set_header("&A")
+        page.set_header("&C&A")
         page.ignore_errors({"number_stored_as_text": "A1:M1048576"})
     return content.getvalue()
 

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import appointments, exports
@@ -44,7 +45,7 @@ def by_hand(db: Session, settings: Settings, now: datetime, paths: list[Path], *
     appointments.mend_blocks(db)
     ingest = Ingest(db, settings, now, dry_run=dry_run, force=force)
     intake = ingest.files(paths) if paths else ingest.configured_source()
-    intake.notes += unmatched_specialties(db, settings)
+    intake.notes += unmatched_specialties(appointments.load(db, ["specialty"]).specialty, settings)
     return intake
 
 
@@ -62,7 +63,7 @@ def seed(db: Session, settings: Settings, run_date: date, now: datetime) -> Inta
         unsettled = stored.starts_at[stored.status != BOOKED].max().date() + timedelta(days=1)
         past = workdays.between(max(unsettled, date.fromisoformat(first.name)), run_date - timedelta(days=1))
         was_booked = np.isin(past, stored.starts_at.to_numpy("datetime64[D]"))
-        days |= set(past[was_booked | (past >= run_date - timedelta(days=DEMO_CATCH_UP_DAYS))].tolist())
+        days |= set(past[was_booked | (past >= np.datetime64(run_date - timedelta(days=DEMO_CATCH_UP_DAYS)))].tolist())
     raw = synthetic.export(frames + synthetic.agenda(days, workdays), run_date)
     export = Export(source=exports.SYNTHETIC, name=str(run_date), saved_at=now, mappings="", changed_rows=0, counts={})
     taken = store(
@@ -75,9 +76,9 @@ def seed(db: Session, settings: Settings, run_date: date, now: datetime) -> Inta
     return Intake([taken])
 
 
-def unmatched_specialties(db: Session, settings: Settings) -> list[str]:
+def unmatched_specialties(specialties: pd.Series, settings: Settings) -> list[str]:
     """A note for each configured specialty that no stored appointment has."""
-    stored = sorted(appointments.load(db, ["specialty"]).specialty.cat.categories)
+    stored = sorted(specialties.cat.categories)
     return [
         f'no stored appointment has the specialty "{name}". Choose calls.specialties among: {", ".join(stored[:50])}'
         for name in settings.calls.named_specialties

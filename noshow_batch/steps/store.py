@@ -133,7 +133,8 @@ def _notes(valid: Validated, rows: pd.DataFrame, late: bool) -> list[str]:
         rows.previous_no_shows.to_numpy(), (rows.status == NO_SHOW).to_numpy()
     ):
         notes.append(
-            "previous_no_shows is never 0 on a no-show, so it is a total on the day of export; the model uses stored history instead"
+            "previous_no_shows is never 0 on a no-show, so it is a total on the day of export; "
+            "the model uses stored history instead"
         )
     if late:
         notes.append("it shows known outcomes as still booked, so it is an old export; they were kept")

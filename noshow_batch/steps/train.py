@@ -108,8 +108,8 @@ def _version(
     solver = solver or training.default_solver(recipe)
     written = json.dumps(definition, default=str)
     fingerprint = hashlib.sha256(f"{recipe} {solver} {written}".encode())
-    for numbers in (examples.x, examples.y, b"" if examples.days is None else examples.days):
-        fingerprint.update(numbers)
+    for numbers in (examples.x, examples.y, np.zeros(0) if examples.days is None else examples.days):
+        fingerprint.update(numbers.data)
     version = versions.with_fingerprint(db, fingerprint.hexdigest())
     replay = examples.days is not None and versions.any_trained_since(db, run_date)
     if not version:

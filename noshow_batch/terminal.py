@@ -1,8 +1,6 @@
 """What the commands print. It holds no patient's details, since cron mails it and systemd logs it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +10,8 @@ from noshow_batch.db.schema import ModelVersion
 from noshow_batch.model import metrics
 from noshow_batch.model.features import RECIPES
 from noshow_batch.model.training import Model
-
-if TYPE_CHECKING:
-    from noshow_batch.steps.ingest import Intake
-    from noshow_batch.steps.monitor import Night
+from noshow_batch.steps.ingest import Intake
+from noshow_batch.steps.monitor import Night
 
 SYNTHETIC_MARK = "SYNTHETIC DATA: invented patients, for demonstration only"
 SHOWN_SLOTS = 10
@@ -38,7 +34,8 @@ def night(night: Night) -> str:
             ("Booked", f"{totals.appointments:,} appointments of {totals.patients:,} patients"),
             (
                 "Listed",
-                f"{totals.listed:,} patients ({totals.not_flagged:,} not flagged, {totals.held_back:,} held back, {totals.below_cut:,} below the cut)",
+                f"{totals.listed:,} patients ({totals.not_flagged:,} not flagged, "
+                f"{totals.held_back:,} held back, {totals.below_cut:,} below the cut)",
             ),
         ]
         if night.freed:
