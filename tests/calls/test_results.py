@@ -1,0 +1,115 @@
+"""Results on their way back from the clerk."""
+
+import openpyxl
+
+from tests.clinic import MON, TUE, WED, history, visit
+
+AGENDA = [visit(n, patient=f"00{n}") for n in range(1, 6)]
+
+
+def results(clinic, day=MON):
+    return dict(
+        clinic.sql(f"SELECT patient_id, result FROM v_call_list WHERE run_date = '{day}' AND result IS NOT NULL")
+    )
+
+
+def test_the_next_run_reads_the_workbook_sorted_or_not(clinic):
+    clinic.run(MON, AGENDA)
+    clinic.fill_in(MON, {"001": "Confirma", "002": " anula ", "004": "No answer"})
+    clinic.fill_in(MON, {"002": "=llamó su hija", "005": "comunica"}, "Notas")
+    book = openpyxl.load_workbook(clinic.workbook(MON))
+    [choices] = book.active.data_validations.dataValidation
+    assert "Confirma,Anula,Cambia la cita" in choices.formula1
+    header, *rows = book.active.values
+    book.active.delete_rows(1, 99)
+    for row in [["Llamadas de Marta"], header, *rows[::-1]]:
+        book.active.append([str(cell).lstrip("=") if cell else None for cell in row])
+    book.save(clinic.workbook(MON))
+
+    summary = clinic.run(TUE).out
+    assert results(clinic) == {"001": "confirmed", "002": "cancelled", "004": "no_answer"}
+    assert clinic.sql("SELECT note FROM v_call_list WHERE note IS NOT NULL ORDER BY 1") == [
+        ("comunica",),
+        ("llamó su hija",),
+    ]
+    assert clinic.sql("SELECT appointment_id, starts_at FROM v_freed_slots") == [("A2", f"{TUE} 09:00:00")]
+    assert f"{TUE} 09:00 Fisioterapia" in summary
+
+
+def test_a_refreshed_list_keeps_its_results_and_those_who_were_called(clinic):
+    clinic.run(MON, AGENDA)
+    clinic.fill_in(MON, {"004": "Confirma", "005": "Anula"})
+    clinic.set(calls__max_per_day=2)
+    clinic.run(MON, [*AGENDA[:4], AGENDA[4] | {"status": "cancelled"}])
+    assert clinic.listed(MON) == ["001", "004"]
+    assert results(clinic) == {"004": "confirmed"}
+    assert clinic.sql("SELECT result FROM v_call_results ORDER BY 1") == [("cancelled",), ("confirmed",)]
+    assert [row[-2] for row in openpyxl.load_workbook(clinic.workbook(MON)).active.values] == [
+        "Resultado",
+        None,
+        "Confirma",
+    ]
+
+
+def test_a_copy_left_open_through_a_refresh_still_means_the_time_it_showed(clinic):
+    clinic.run(MON, AGENDA)
+    open_in_excel = clinic.workbook(MON).read_bytes()
+    clinic.run(MON, [AGENDA[0] | {"starts_at": f"{TUE} 12:00"}, AGENDA[1] | {"status": "cancelled"}, *AGENDA[2:]])
+    clinic.workbook(MON).write_bytes(open_in_excel)
+    clinic.fill_in(MON, {"001": "Confirma", "002": "Anula"})
+    clinic.run(MON)
+    assert results(clinic) == {}
+    assert clinic.sql("SELECT patient_id, starts_at FROM v_call_results ORDER BY 1") == [
+        ("001", f"{TUE} 09:00:00"),
+        ("002", f"{TUE} 09:00:00"),
+    ]
+
+
+def test_a_workbook_with_entries_that_were_not_stored_is_never_overwritten(clinic):
+    clinic.run(MON, AGENDA)
+    clinic.fill_in(MON, {"001": "Confirma", "002": "quizá"})
+    typed = clinic.workbook(MON).read_bytes()
+    assert "row 3 has a result that is not in the drop-down" in clinic.run(MON, status=3).err
+    clinic("list", status=3)
+    assert clinic.workbook(MON).read_bytes() == typed
+    assert results(clinic) == {"001": "confirmed"}
+
+    clinic.workbook(MON).write_bytes(typed[:900])
+    assert "damaged" in clinic.run(MON, status=3).err
+    assert clinic.workbook(MON).read_bytes() == typed[:900]
+
+
+def test_one_call_is_recorded_after_the_workbooks_entries(clinic):
+    clinic.run(MON, AGENDA)
+    clinic.fill_in(MON, {"001": "No contesta", "002": "Buzón"})
+    clinic("calls", "record", "001", "Confirma", "--note", "devolvió la llamada")
+    clinic.fill_in(MON, {"003": "Anula"})
+    clinic.run(TUE)
+    assert results(clinic) == {"001": "confirmed", "002": "voicemail", "003": "cancelled"}
+    assert "one of: confirmed" in clinic("calls", "record", "001", "maybe", status=2).err
+    assert "--date" in clinic("calls", "record", "1", "confirmed", "--date", MON, status=2).err
+
+
+def test_a_slot_given_up_by_phone_is_no_lesson_in_missing(lite):
+    lite.run(MON, history() + AGENDA[:2])
+    lite("calls", "record", "001", "cancelled")
+    lite.run(WED, [row | {"status": "no_show"} for row in AGENDA[:2]])
+    assert lite.sql("SELECT row_count FROM model_versions ORDER BY id") == [(400,), (401,)]
+
+
+def test_text_stays_text_in_the_page_and_the_workbook(clinic):
+    names = ["<b>Ana</b>", "=1+1", "{=SUM(A1)}", "http://example.org"]
+    clinic.set(hospital="<i>H</i>")
+    clinic.run(
+        MON,
+        [visit(n, patient=f"00{n}", patient_name=name, phone="0012", location=name) for n, name in enumerate(names)],
+    )
+    assert "&lt;b&gt;Ana&lt;/b&gt;" in clinic.page(MON)
+    assert "<b>Ana" not in clinic.page(MON)
+    assert "<i>H" not in clinic.page(MON)
+    clinic.run(MON, [visit(n, patient=f"00{n}", phone="000111222") for n in range(4)])
+    _, *rows = openpyxl.load_workbook(clinic.workbook(MON)).active.rows
+    assert [[cell.value for cell in (row[1], row[2], row[4])] for row in rows] == [
+        [name, f"00{n}", "000 111 222"] for n, name in enumerate(names)
+    ]
+    assert not any(cell.data_type == "f" or cell.hyperlink for row in rows for cell in row)

@@ -1,0 +1,61 @@
+"""Another database as the source."""
+
+import pytest
+
+from tests.clinic import MON, TUE, Clinic
+
+QUERY = """SELECT id AS "Id cita", nhc, inicio AS fecha, 'Fisioterapia' AS servicio, estado, km,
+           primera AS primera_visita FROM citas WHERE estado NOT LIKE '%:x%';"""
+
+
+@pytest.fixture
+def his(server, tmp_path_factory):
+    """The hospital's own system."""
+    system = Clinic(tmp_path_factory.mktemp("his"), server.new_database())
+    system.sql("CREATE TABLE citas (id bigint, nhc text, inicio timestamptz, estado text, km numeric, primera boolean)")
+    system.sql(
+        f"INSERT INTO citas SELECT n, '00' || n, '{TUE} 08:00Z', 'Citada', 4.50, n = 1 FROM generate_series(1, 3) n"
+    )
+    return system
+
+
+def test_a_query_is_read_like_a_file_and_followed_from_night_to_night(clinic, his, monkeypatch):
+    monkeypatch.setattr("noshow_batch.db.source.BATCH_ROWS", 2)
+    clinic.set(source__url=his.url, source__query=QUERY)
+    clinic.run(MON)
+    stored = clinic.sql(
+        "SELECT appointment_id, patient_id, starts_at, distance_km, first_visit FROM v_appointments ORDER BY 1"
+    )
+    assert stored == [(str(n), f"00{n}", f"{TUE} 09:00:00", 4.5, n == 1) for n in (1, 2, 3)]
+    his.sql("DELETE FROM citas WHERE id = 2")
+    clinic.run(MON)
+    assert clinic.listed(MON) == ["001", "003"]
+
+
+def test_the_query_cannot_write(lite, his):
+    his.sql("CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM citas RETURNING 1'")
+    lite.set(source__url=his.url, source__query="SELECT wipe() AS nhc, 1 AS fecha, 1 AS servicio, 1 AS estado")
+    assert "read-only" in lite("ingest", status=1).err
+    assert his.one("SELECT count(*) FROM citas") == 3
+
+
+def test_a_sqlite_source_is_read_and_never_created(lite, tmp_path_factory):
+    other = Clinic(tmp_path_factory.mktemp("other"))
+    lite.set(
+        source__url=other.url,
+        source__query=f"SELECT 7 AS nhc, '{TUE}' AS fecha, 'Fisio' AS servicio, 'Citada' AS estado",
+    )
+    assert "no database" in lite("ingest", status=1).err
+    other.sql("CREATE TABLE anything (n int)")
+    lite("ingest")
+    assert lite.sql("SELECT patient_id FROM patients") == [("7",)]
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [("mssql+pymssql://localhost/his", "Install pymssql"), ("nodb://localhost/his", "No driver for nodb")],
+)
+def test_a_missing_driver_is_named(lite, url, words):
+    lite.set(source__url=url, source__query="SELECT 1")
+    [line] = lite("ingest", status=1).err.splitlines()
+    assert words in line

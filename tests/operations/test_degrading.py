@@ -1,0 +1,133 @@
+"""Nights that go wrong, delivery and status."""
+
+import json
+import shutil
+from datetime import datetime
+
+import pytest
+
+from noshow_batch import job
+from noshow_batch.steps import monitor
+from tests import postgres
+from tests.clinic import FRI, MON, NEXT_MON, SAT, THU, TUE, WED, history, visit
+
+RECORD = ["sh", "-c", 'echo "$0" >> record']
+
+
+def delivered(clinic):
+    return (clinic.folder / "record").read_text().splitlines()
+
+
+@pytest.mark.parametrize("source", ["folder", "database"])
+def test_an_unreachable_source_still_gives_a_list_that_says_so(clinic, source):
+    clinic.run(MON, [visit(1, WED)])
+    shutil.rmtree(clinic.inbox)
+    if source == "database":
+        clinic.set(
+            source__path=None,
+            source__url=f"postgresql://127.0.0.1:{postgres.free_port()}/his",
+            source__query="SELECT 1",
+        )
+    clinic.run(TUE, status=3)
+    assert clinic.listed(TUE) == ["P1"]
+    assert "no se pudo leer la agenda" in clinic.page(TUE)
+    assert clinic.sql("SELECT outcome FROM runs ORDER BY id") == [("done",), ("degraded",)]
+
+
+def test_data_is_stale_when_nothing_is_new_since_before_the_previous_working_day(clinic):
+    rows = [visit(1, "2026-03-11")]
+    clinic.run(FRI, rows)
+    clinic.run(NEXT_MON)
+    clinic.export(rows, NEXT_MON)  # a broken export that keeps writing the same rows
+    assert "nothing new since 2026-03-06" in clinic.run("2026-03-10", status=3).err
+    assert "Datos desactualizados" in clinic.page("2026-03-10")
+
+
+def test_failed_training_scores_with_the_last_good_model(clinic, monkeypatch):
+    clinic.run(MON, [*history(), visit(1, WED, age=20)])
+    monkeypatch.setattr("noshow_batch.model.training.newton", lambda *_: 1 / 0)
+    assert "Training failed" in clinic.run(TUE, [visit(2, MON, "attended")], status=3).err
+    assert clinic.sql("SELECT patient_id, model_version FROM v_scores") == [("P1", 1)]
+
+
+@pytest.mark.parametrize("path", ["missing", "empty"])
+def test_a_configured_source_never_falls_back_to_synthetic_data(clinic, path):
+    clinic.run(MON)
+    (clinic.folder / "empty").mkdir()
+    clinic.set(source__path=path)
+    clinic.run(TUE, status=3)
+    assert not clinic.statuses()
+    assert "No se han recibido citas" in clinic.page(TUE)
+
+
+def test_a_list_is_delivered_once_on_working_days_and_never_as_a_replay(clinic):
+    clinic.set(delivery__command=[*RECORD, "{date}; $HOME {xlsx}"])
+    for day in (FRI, FRI, SAT, THU):
+        clinic.run(day)
+    assert delivered(clinic) == [f"{FRI}; $HOME {clinic.workbook(FRI)}"]
+    clinic("list", "--date", FRI, "--deliver")
+    assert len(delivered(clinic)) == 2
+
+
+def test_a_list_tried_out_ahead_is_delivered_on_its_day(lite):
+    lite.set(delivery__command=RECORD)
+    for now in (datetime(2026, 3, 2, 12), datetime(2026, 3, 4, 5), datetime(2026, 3, 4, 6)):
+        job.run_night(lite.settings, WED, now)
+    assert len(delivered(lite)) == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (["false"], "status 1"),
+        (["no-such-program"], "could not start"),
+        (["sh", "-c", "sleep 60"], "stopped after"),
+        (["lp", "{pdf}"], "pdf extra"),
+    ],
+)
+def test_a_failed_delivery_is_a_visible_fault_and_is_tried_again(lite, command, words):
+    lite.set(delivery__command=command, delivery__timeout_seconds=1, delivery__on_failure=["sh", "-c", "cat > alarm"])
+    assert words in lite.run(MON, status=1).err
+    assert words in (lite.folder / "alarm").read_text()
+    assert words in lite.one("SELECT message FROM runs WHERE outcome = 'failed'")
+    lite.set(delivery__command=RECORD, delivery__timeout_seconds=60)
+    lite.run(MON)
+    assert len(delivered(lite)) == 1
+
+
+def test_status_follows_the_last_due_run(clinic):
+    def state(day, hour):
+        return monitor.status(clinic.settings, datetime(2026, 3, day, hour))["state"]
+
+    assert state(2, 12) == "missing"
+    job.run_night(clinic.settings, MON, datetime(2026, 3, 2, 5))
+    assert [state(2, 12), state(3, 4), state(3, 6)] == ["done", "done", "missing"]
+    clinic.sql("UPDATE runs SET outcome = 'running'")  # as a kill leaves it
+    assert state(2, 6) == "failed"
+
+
+def test_status_as_json_with_the_runs_stages_and_counts(clinic):
+    assert json.loads(clinic("status", "--json", status=1).out)["last_run"] is None
+    clinic("run")
+    state = json.loads(clinic("status", "--json").out)
+    assert list(state["last_run"]["stages"]) == ["results", "ingest", "train", "score", "write", "retention", "deliver"]
+    assert state["last_run"]["counts"]["listed"] == clinic.one("SELECT count(*) FROM v_call_list")
+    assert (state["state"], state["model"]["id"], state["synthetic"]) == ("done", 1, True)
+    assert datetime.fromisoformat(state["next_run"]) > datetime.fromisoformat(state["last_run"]["started_at"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ({"output_dir": "noshow.toml/out"}, "Check the path"),
+        ({"database_url": "sqlite:///noshow.toml/x.db"}, "Check the path"),
+        ({"database_url": "sqlite:///noshow.toml"}, "damaged or is not a database"),
+        ({"database_url": f"postgresql://127.0.0.1:{postgres.free_port()}/x"}, "not available"),
+    ],
+    ids=["folder", "database folder", "corrupt", "no server"],
+)
+def test_a_failure_is_one_or_two_lines_with_the_mend(lite, setting, words):
+    lite.set(**setting)
+    said = lite("run", status=1).err
+    assert words in said
+    assert len(said.splitlines()) <= 2
