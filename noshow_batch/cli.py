@@ -1,6 +1,7 @@
 """The `noshow` command. Each one imports what it needs, so that `--help` answers at once."""
 
 import gc
+import io
 import json
 import logging
 import os
@@ -58,6 +59,8 @@ def main() -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])  # libraries' messages may quote data
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an accent must not fail a finished night
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it rolls back, as Ctrl-C does
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the fit's blocks are too small to share out
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy can reuse what Arrow frees

@@ -60,6 +60,7 @@ def _valid_url(text: str) -> str:
 Column = Annotated[str, AfterValidator(_known_column)]
 Url = Annotated[str, AfterValidator(_valid_url)]
 Names = Annotated[list[str] | str, AfterValidator(lambda names: [names] if isinstance(names, str) else names)]
+Code = Annotated[str, AfterValidator(str.upper)]
 Days = Annotated[int, Field(ge=1, le=36500)]
 
 
@@ -95,7 +96,7 @@ class Calls(Section):
     exclude_visit_types: Names = []
     show_risk: bool = True
     callback_phone: str = ""
-    phone_region: str | None = None
+    phone_region: Code | None = None
 
     @property
     def named_specialties(self) -> list[str]:
@@ -111,8 +112,8 @@ class Model(Section):
 
 
 class Calendar(Section):
-    country: str = "ES"
-    subdivision: str | None = None
+    country: Code = "ES"
+    subdivision: Code | None = None
     closed: list[date] = []
     weekdays: list[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]] = Field(
         ["Mon", "Tue", "Wed", "Thu", "Fri"], min_length=1
@@ -178,7 +179,7 @@ class Settings(BaseSettings):
     templates_dir: Path | None = None
     hospital: str = "Hospital Minermont"
     timezone: str = "Europe/Madrid"
-    language: Literal["es", "en"] = "es"
+    language: Annotated[Literal["es", "en"], BeforeValidator(lambda name: str(name).lower())] = "es"
     pdf: bool = True
     source: Source = Field(default_factory=Source)
     calls: Calls = Field(default_factory=Calls)

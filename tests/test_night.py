@@ -28,7 +28,7 @@ def test_the_demo_lives_on_and_has_a_list_on_any_date(lite):
         assert len(lite.listed(day)) >= 5
     assert (
         lite.one(
-            "SELECT count(*) FROM appointments WHERE status = 'booked' AND starts_at BETWEEN '2026' AND '2031-08-15'"
+            "SELECT count(*) FROM appointments WHERE status='booked' AND starts_at BETWEEN '2026-01-01' AND '2031-08-15'"
         )
         == 0
     )

@@ -1,6 +1,7 @@
 """Reading ids, text, numbers and yes/no from cells. Each distinct cell is read once."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -85,13 +86,13 @@ def yes_no(text: str) -> bool | None:
 
 def number(text: str, most: float, *, whole: bool = True) -> float | None:
     """From 0 to `most`, with a decimal point or comma and perhaps a unit. A whole one may mark its thousands."""
-    match = re.fullmatch(r"\+?(\d*)(?:[.,](\d+))? ?(km|años?|a|years?|d[ií]as?|days?)?", text.lower())
+    plain = unicodedata.normalize("NFKC", text).lower()
+    match = re.fullmatch(r"\+?(\d*)(?:[.,](\d+))?(e[-+]?\d+)? ?(km|años?|a|years?|d[ií]as?|days?)?", plain)
     if not match or not (match[1] or match[2]):
         return None
-    if whole and len(match[2] or "") == 3 and most > 1000:
-        value = float(match[1] + match[2])
-    else:
-        value = float(f"{match[1] or 0}.{match[2] or 0}")
+    units, decimals, exponent, _ = match.groups("")
+    marks_thousands = whole and len(decimals) == 3 and int(decimals) and not exponent and most > 1000
+    value = float(units + decimals if marks_thousands else f"{units or 0}.{decimals}{exponent}")
     return None if value > most else int(value) if whole else value
 
 

@@ -77,7 +77,7 @@ def build(
     call_list: CallList, scores: pd.DataFrame, earlier_calls: pd.DataFrame, settings: Settings, words: Words
 ) -> Sheet:
     show_risk = settings.calls.show_risk and call_list.model_version is not None
-    region = (settings.calls.phone_region or settings.calendar.country or "ES").upper()
+    region = settings.calls.phone_region or settings.calendar.country or "ES"
     listed = scores[scores.listed]
     by_patient: dict[int, list[Any]] = defaultdict(list)
     for score in listed.astype(object).where(listed.notna(), None).itertuples():

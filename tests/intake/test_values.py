@@ -131,6 +131,16 @@ def test_dates_and_times_as_people_write_them(lite, day, time, stored):
     assert starts(lite) == [f"2026-03-03 {stored}"]
 
 
+@pytest.mark.parametrize(
+    ("column", "cell", "stored"),
+    [("distance_km", "12,5 km", 12.5), ("distance_km", "1.25E+01", 12.5), ("distance_km", "1.250", 1.25),
+     ("days_since_last", "1.250", 1250), ("previous_no_shows", "2.000", 2), ("age", "４５", 45)],
+)
+def test_numbers_as_people_write_them(lite, column, cell, stored):
+    lite.ingest([visit(1, **{column: cell})])
+    assert lite.one(f"SELECT {column} FROM appointments") == stored
+
+
 def test_decimal_hours_are_refused_as_ambiguous(lite):
     assert "9:30 or 9:50" in lite.ingest([visit(1, time="", Hora="9,5")], status=1).err
 
