@@ -135,10 +135,10 @@ def init(context: Context) -> None:
 def seed(context: Context, day: Day = None) -> None:
     """Load the synthetic clinic."""
     from noshow_batch import terminal
-    from noshow_batch.steps import sources
+    from noshow_batch.steps import demo
 
     with _database(context) as (db, settings, now):
-        intake = sources.seed(db, settings, day or now.date(), now)
+        intake = demo.seed(db, settings, day or now.date(), now)
     print(terminal.SYNTHETIC_MARK, terminal.intake(intake), sep="\n")
 
 
@@ -323,11 +323,11 @@ def allow(context: Context, patient_id: PatientId) -> None:
 def status(context: Context, as_json: Annotated[bool, Option("--json", help="For monitoring.")] = False) -> None:
     """Last run, data age, model and next run. Exits 1 if the last due run is missing or failed."""
     from noshow_batch import terminal
-    from noshow_batch.steps import monitor
+    from noshow_batch.steps.status import EXIT_STATUS, check
 
-    state = monitor.status(*_settings(context))
+    state = check(*_settings(context))
     print(json.dumps(state, default=lambda moment: moment.isoformat(), indent=2) if as_json else terminal.status(state))
-    raise typer.Exit(monitor.EXIT_STATUS[state["state"]])
+    raise typer.Exit(EXIT_STATUS[state["state"]])
 
 
 @app.command()
@@ -345,7 +345,7 @@ def _settings(context: Context) -> tuple["Settings", datetime]:
     from noshow_batch.settings import load
 
     settings = load(context.obj)
-    return settings, datetime.now(settings.zone).replace(tzinfo=None, microsecond=0)
+    return settings, settings.now()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Errors that users can mend, and how any error is described without leaking data."""
 
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +32,18 @@ class Fault:
 
     kind: Literal["unreachable", "refused", "stale", "training", "workbook"]
     detail: str
+
+
+@dataclass(kw_only=True)
+class Remarks:
+    """What a stage has to say besides its result."""
+
+    notes: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+
+    def heed(self, other: "Remarks") -> None:
+        self.notes += other.notes
+        self.faults += [fault for fault in other.faults if fault not in self.faults]
 
 
 def describe(error: BaseException) -> str:

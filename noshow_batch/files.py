@@ -10,6 +10,8 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
+from noshow_batch.errors import UsageError
+
 
 def shipped(folder: str) -> Path:
     """`migrations` or `templates`: inside the package when installed, beside it in a checkout."""
@@ -18,16 +20,17 @@ def shipped(folder: str) -> Path:
 
 
 def to_utf8(content: bytes) -> bytes | None:
-    """Text as people save it, without its BOM; None if it is not text."""
+    """Text as people save it, without its BOM; None if it is not text. Any mess is allowed: names are odd."""
     match = from_bytes(
-        content, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0, preemptive_behaviour=False
+        content, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=10, preemptive_behaviour=False
     ).best()
     return None if match is None else str(match).encode()
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    content = path.read_bytes()
-    return tomllib.loads((to_utf8(content) or content).decode(errors="replace"))
+    if (text := to_utf8(path.read_bytes())) is None:
+        raise UsageError(f"{path} is not text that can be read. Save it as UTF-8.")
+    return tomllib.loads(text.decode())
 
 
 def stamp(path: Path) -> str:

@@ -33,7 +33,7 @@ def run_night(
                 night.heed(night.intake)
             with night.stage("train"):
                 history = train.load_history(db, settings, run_date)
-                night.notes += sources.unmatched_specialties(history.timeline.rows.specialty, settings)
+                night.notes += sources.unmatched_names(db, settings, history.timeline.rows.specialty)
                 night.heed(choice := train.nightly(db, settings, history, run_date))
             with night.stage("score"):
                 call_list = score.score(db, settings, history, choice.version, night.faults, run_date, today)

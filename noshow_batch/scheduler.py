@@ -3,7 +3,7 @@
 import logging
 import signal
 import threading
-from datetime import date, datetime
+from datetime import date
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -38,7 +38,7 @@ def serve(settings: Settings) -> None:
 
 class Nights:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.now = settings, settings.now
         self._last_begun: date | None = None
         self._stopping = threading.Event()
         self._scheduler = BackgroundScheduler(
@@ -67,9 +67,6 @@ class Nights:
                 return
             log.warning("Trying again in %g minutes.", rules.retry_minutes)
             self._stopping.wait(rules.retry_minutes * 60)
-
-    def now(self) -> datetime:
-        return datetime.now(self.settings.zone).replace(tzinfo=None, microsecond=0)
 
     def _attempt(self, run_date: date, *, will_retry: bool) -> bool:
         """Whether the night is over, well or badly."""

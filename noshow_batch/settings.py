@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from datetime import date, time
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -231,6 +231,10 @@ class Settings(BaseSettings):
     def workdays(self) -> Workdays:
         days = self.calendar
         return Workdays(days.country, days.subdivision, days.closed, " ".join(days.weekdays), self.calls.days_ahead)
+
+    def now(self) -> datetime:
+        """The hospital's wall clock. Only the command line and the scheduler ask."""
+        return datetime.now(self.zone).replace(tzinfo=None, microsecond=0)
 
     def url(self, text: str) -> URL:
         url = _parse_url(text)

@@ -7,6 +7,8 @@ BOOKED, ATTENDED, NO_SHOW, CANCELLED, WITHDRAWN = "booked", "attended", "no_show
 STATUSES = (BOOKED, ATTENDED, NO_SHOW, CANCELLED, WITHDRAWN)
 OUTCOMES = (ATTENDED, NO_SHOW)
 
+MARKS = ("do_not_call", "deceased")
+
 RESULTS = ("confirmed", "cancelled", "rescheduled", "voicemail", "no_answer", "wrong_number", "do_not_call")
 REACHED = ("confirmed", "cancelled", "rescheduled")
 FREEING = ("cancelled", "rescheduled")

@@ -26,12 +26,8 @@ def test_the_demo_lives_on_and_has_a_list_on_any_date(lite):
     for day in (FRI, SAT, SUN, NEXT_MON, date(2026, 12, 25), date(2031, 8, 15), date(2019, 1, 1)):
         lite.run(day)
         assert len(lite.listed(day)) >= 5
-    assert (
-        lite.one(
-            "SELECT count(*) FROM appointments WHERE status='booked' AND starts_at BETWEEN '2026-01-01' AND '2031-08-15'"
-        )
-        == 0
-    )
+    past = "starts_at BETWEEN '2026-01-01' AND '2031-08-15'"
+    assert not lite.sql(f"SELECT * FROM appointments WHERE status = 'booked' AND {past}")
     assert lite.one("SELECT count(DISTINCT specialty) FROM appointments") == 4
 
 

@@ -120,6 +120,7 @@ def _create_tables() -> None:
         sa.Column("digest", sa.Text(), nullable=True),
         sa.Column("mappings", sa.Text(), nullable=False),
         sa.Column("date_order", sa.Text(), nullable=True),
+        sa.Column("spans", sa.JSON(), nullable=False),
         sa.Column("changed_rows", sa.Integer(), nullable=False),
         sa.Column("counts", sa.JSON(), nullable=False),
         sa.Column("refusal", sa.Text(), nullable=True),
@@ -129,7 +130,7 @@ def _create_tables() -> None:
         "forgotten",
         sa.Column("patient_hash", sa.Text(), nullable=False),
         sa.Column("forgotten_on", sa.Date(), nullable=False),
-        sa.Column("through", sa.Date(), nullable=False),
+        sa.Column("coming_days", sa.JSON(), nullable=False),
         sa.Column("do_not_call", sa.Boolean(), nullable=False),
         sa.Column("deceased", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("patient_hash", name="pk_forgotten"),
@@ -275,6 +276,7 @@ def _create_tables() -> None:
         sa.Column("starts_at", sa.DateTime(), nullable=False),
         sa.Column("result", sa.Text(), nullable=True),
         sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("by_hand", sa.Boolean(), nullable=False),
         sa.Column("last_export", sa.Integer(), nullable=False),
         _one_of(
             "result", "confirmed", "cancelled", "rescheduled", "voicemail", "no_answer", "wrong_number", "do_not_call"

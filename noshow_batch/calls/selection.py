@@ -43,9 +43,8 @@ def quiet_pairs(calls: pd.DataFrame, events: pd.DataFrame) -> set[tuple[int, str
     calls = calls[calls.result.isin(REACHED)]
     pairs = calls.merge(events, on="patient", suffixes=("", "_now"))
     missed_since = pairs.missed & (pairs.starts_at_now >= pairs.run_date)
-    # Without appointment ids, a move shows as one appointment withdrawn and another booked.
-    vanished = (pairs.id == pairs.appointment) & (pairs.status == WITHDRAWN) & (pairs.result != "cancelled")
-    moved_since = (pairs.specialty == pairs.specialty_now) & ((pairs.moved_in > pairs.last_export) | vanished)
+    given_up = (pairs.id == pairs.appointment) & (pairs.result == "cancelled") & (pairs.status == WITHDRAWN)
+    moved_since = (pairs.specialty == pairs.specialty_now) & (pairs.moved_in > pairs.last_export) & ~given_up
     key = ["patient", "specialty", "run_date"]
     ended = set(pairs.loc[missed_since | moved_since, key].itertuples(index=False, name=None))
     return {call[:2] for call in calls[key].itertuples(index=False, name=None) if call not in ended}

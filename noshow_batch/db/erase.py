@@ -3,7 +3,7 @@
 from datetime import date, datetime, time
 from typing import Any
 
-from sqlalchemy import delete, exists, func, or_, select, update
+from sqlalchemy import delete, exists, or_, select, update
 from sqlalchemy.orm import Session
 
 from noshow_batch.db.schema import Appointment, CallList, CallResult, Export, ModelVersion, Patient
@@ -21,11 +21,6 @@ def synthetic(db: Session) -> list[date]:
     ):
         db.execute(statement)
     return dates
-
-
-def last_day(db: Session, patient_id: str) -> date | None:
-    last = db.scalar(select(func.max(Appointment.starts_at)).join(Patient).filter_by(patient_id=patient_id))
-    return last.date() if last else None
 
 
 def patient(db: Session, patient_id: str) -> None:

@@ -1,22 +1,27 @@
 """The record of what was taken in."""
 
-from datetime import datetime
+from datetime import date, datetime, time
 
 import pandas as pd
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import bulk
-from noshow_batch.db.schema import Export, RejectedRow
+from noshow_batch.db.schema import Export, Json, RejectedRow
 
 SYNTHETIC, QUERY = "synthetic", "query"
 MOST_REJECTED_ROWS = 10_000  # kept for each export; all are counted
 
 
-def taken(db: Session) -> dict[tuple[str, str], Export]:
-    """The latest taking of each file, by folder and name."""
-    latest = select(func.max(Export.id)).filter_by(refusal=None).group_by(Export.source, Export.name)
-    return {(export.source, export.name): export for export in db.scalars(select(Export).where(Export.id.in_(latest)))}
+def latest(db: Session) -> dict[tuple[str, str], Export]:
+    """The latest taking or refusal of each file, by folder and name."""
+    newest = select(func.max(Export.id)).group_by(Export.source, Export.name)
+    return {(export.source, export.name): export for export in db.scalars(select(Export).where(Export.id.in_(newest)))}
+
+
+def spans_after(db: Session, day: date) -> list[Json]:
+    later = db.scalars(select(Export.spans).where(Export.saved_at > datetime.combine(day, time.max)))
+    return list({str(spans): spans for spans in later if spans}.values())
 
 
 def add(db: Session, export: Export) -> None:

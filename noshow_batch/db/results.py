@@ -15,19 +15,32 @@ Slot = tuple[int, datetime]  # an appointment, at the time at which it was liste
 
 
 def record(
-    db: Session, call_list: CallList, patient: Patient, slots: Sequence[Slot], result: str | None, note: str | None
+    db: Session,
+    call_list: CallList,
+    patient: Patient,
+    slots: Sequence[Slot],
+    result: str | None,
+    note: str | None,
+    *,
+    by_hand: bool = False,
 ) -> bool:
     """Whether anything changed. A blank never erases what was recorded."""
     changed = False
     for appointment, starts_at in slots:
         key = {"run_date": call_list.run_date, "appointment": appointment, "starts_at": starts_at}
         stored = db.get(CallResult, key) or CallResult(**key, last_export=call_list.last_export)
-        if result == "do_not_call" != stored.result:  # only once, so that `calls allow` lasts
-            patient.do_not_call = True
-        changed |= (result or stored.result, note or stored.note) != (stored.result, stored.note)
-        stored.result, stored.note = result or stored.result, note or stored.note
+        if result and result != stored.result:
+            stored.result, stored.by_hand, changed = result, by_hand, True
+            patient.do_not_call |= result == "do_not_call"  # only when new, so that `calls allow` lasts
+        if note and note != stored.note:
+            stored.note, changed = note, True
         db.add(stored)
     return changed
+
+
+def recorded_by_hand(db: Session, run_date: date, patient: Patient) -> str | None:
+    query = select(CallResult.result).join(Appointment).where(Appointment.patient == patient.id)
+    return db.scalar(query.where(CallResult.run_date == run_date, CallResult.by_hand).limit(1))
 
 
 def belong_to(db: Session, patient: Patient, slots: Sequence[Slot]) -> bool:

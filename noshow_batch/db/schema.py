@@ -53,8 +53,9 @@ class Export(Base):
     digest: Mapped[str | None]
     mappings: Mapped[str]
     date_order: Mapped[str | None]  # only if the file proved it
-    changed_rows: Mapped[int]
-    counts: Mapped[Json]
+    spans: Mapped[Json] = mapped_column(default=dict)  # of a snapshot: each specialty's first and last day
+    changed_rows: Mapped[int] = mapped_column(default=0)
+    counts: Mapped[Json] = mapped_column(default=dict)
     refusal: Mapped[str | None]
 
 
@@ -207,6 +208,7 @@ class CallResult(Base):
     starts_at: Mapped[datetime] = mapped_column(primary_key=True)  # as it was listed
     result: Mapped[str | None]
     note: Mapped[str | None]
+    by_hand: Mapped[bool] = mapped_column(default=False)  # the result came from `calls record`
     last_export: Mapped[int]  # the list's, to tell later moves from earlier ones
 
 
@@ -229,7 +231,7 @@ class Forgotten(Base):
 
     patient_hash: Mapped[str] = mapped_column(primary_key=True)
     forgotten_on: Mapped[date]
-    through: Mapped[date]  # appointments up to this day stay out
+    coming_days: Mapped[list[Any]]  # a hash for each later day on which they had an appointment
     do_not_call: Mapped[bool]
     deceased: Mapped[bool]
 

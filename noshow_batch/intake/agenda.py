@@ -12,6 +12,16 @@ from noshow_batch.intake import identity
 from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, WITHDRAWN
 
 FEW = 5  # so many corrections are never taken for a broken export
+Spans = dict[str, list[str]]  # by specialty, the first and last day that a snapshot shows
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Where an export stands among the others."""
+
+    export: int
+    saved_at: datetime
+    later: list[Spans]  # of the snapshots from later days that are already stored
 
 
 @dataclass(frozen=True)
@@ -22,9 +32,7 @@ class Merge:
     late: bool  # it shows an earlier agenda than the stored one
 
 
-def merge(
-    stored: pd.DataFrame, rows: pd.DataFrame, saved_at: datetime, export: int, *, snapshot: bool, force: bool
-) -> Merge:
+def merge(stored: pd.DataFrame, rows: pd.DataFrame, arrival: Arrival, *, force: bool) -> Merge:
     places = identity.find(stored, rows)
     known = places >= 0
     names = [name for name in stored if name in rows]
@@ -37,55 +45,76 @@ def merge(
         repeated = stored.status.isin(OUTCOMES).to_numpy()[places[known]] & rows.status.isin(OUTCOMES).to_numpy()[known]
         _refuse_contradictions(old, new, int(repeated.sum()), int(known.sum()))
 
-    # A copy gets a new file date, but an export that adds nothing and undoes outcomes is old all the same.
-    late = bool(known.all() and (old.status.isin(OUTCOMES) & (new.status == BOOKED)).any())
-    updated = _update(old, new, saved_at, outdated=late | overtaken(stored, new, saved_at))
-    moved = updated.starts_at != old.starts_at
-    updated = updated.assign(
-        moved_in=updated.moved_in.mask(moved, export), exported_at=old.exported_at.clip(lower=saved_at)
-    )
-    updated = updated[np.any([_differs(old[name].array, updated[name].array) for name in names], axis=0)]
+    # Some systems give a missed appointment a new date under the same id. Both are kept.
+    undone = old.status.isin(OUTCOMES) & (new.status == BOOKED)
+    coming = new.starts_at >= pd.Timestamp(arrival.saved_at.date())
+    rebooked = undone & coming & (new.starts_at.dt.normalize() > old.starts_at) & (old.exported_at <= arrival.saved_at)
+    known[np.flatnonzero(differs)[rebooked]] = False
+    retired = old[rebooked]
+    retired = retired.assign(appointment_id=retired.appointment_id + "@" + retired.starts_at.astype("str"))
 
-    added = (rows.loc[~known, names] if known.any() else rows[names]).reset_index(drop=True)
-    first_id = int(stored.id.max()) + 1 if len(stored) else 1
-    added = added.assign(
-        id=np.arange(first_id, first_id + len(added), dtype=np.int32), exported_at=np.datetime64(saved_at, "s")
-    )
-    if snapshot and (gone := overtaken(stored, added, saved_at) & (added.status == BOOKED)).any():
-        added = added.assign(status=added.status.mask(gone, WITHDRAWN))
+    late = bool(known.all()) and _ends_before(rows, old.starts_at[undone])
+    updated = _update(old[~rebooked], new[~rebooked], arrival, late)
+    added = _add(rows.loc[~known, names] if known.any() else rows[names], stored, arrival)
     seen = np.concatenate([stored.id.to_numpy()[places[known]], added.id.to_numpy()])
-    return Merge(
-        pd.concat([updated, _plain(added)], ignore_index=True) if len(updated) else added, len(added), seen, late
-    )
+    if len(updated) or len(retired):
+        return Merge(pd.concat([retired, updated, _plain(added)], ignore_index=True), len(added), seen, late)
+    return Merge(added, len(added), seen, late)
 
 
-def overtaken(stored: pd.DataFrame, rows: pd.DataFrame, saved_at: datetime) -> NDArray[np.bool_]:
-    """Whether a later export has already spoken of each row's day and specialty."""
-    later = stored.loc[stored.exported_at > saved_at, ["starts_at", "specialty"]]
-    if later.empty or rows.empty:
-        return np.zeros(len(rows), bool)
-    ours, theirs = (
-        pd.MultiIndex.from_arrays([part.starts_at.dt.normalize(), part.specialty]) for part in (later, rows)
-    )
-    return np.asarray(theirs.isin(ours.unique()))
+def spans_of(rows: pd.DataFrame) -> Spans:
+    ends = rows.groupby("specialty").starts_at.agg(["min", "max"])
+    return {name: [f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"] for name, first, last in ends.itertuples()}
 
 
-def _update(old: pd.DataFrame, new: pd.DataFrame, saved_at: datetime, outdated: NDArray[np.bool_]) -> pd.DataFrame:
-    """What the export leaves blank stays. An old export only fills blanks and brings outcomes."""
-    says_booked = new.status == BOOKED
-    older = (old.exported_at > saved_at) | (says_booked & (outdated | old.status.isin(OUTCOMES)))
+def within(rows: pd.DataFrame, snapshots: list[Spans]) -> NDArray[np.bool_]:
+    """Whether any of the snapshots covers each row's day and specialty."""
+    covered = np.zeros(len(rows), bool)
+    if snapshots:
+        specialty, days = rows.specialty.astype("category").cat, rows.starts_at.to_numpy("datetime64[D]")
+        for spans in snapshots:
+            ends = np.array(
+                [spans.get(name, ["NaT", "NaT"]) for name in specialty.categories], "datetime64[D]"
+            ).reshape(-1, 2)
+            covered |= (days >= ends[specialty.codes, 0]) & (days <= ends[specialty.codes, 1])
+    return covered
+
+
+def _ends_before(rows: pd.DataFrame, undone: pd.Series) -> bool:
+    """A copy gets a new file date, but an export whose outcomes stop short of ours is old all the same."""
+    return len(undone) > 0 and not (rows.starts_at[rows.status.isin(OUTCOMES)] >= undone.min().normalize()).any()
+
+
+def _add(rows: pd.DataFrame, stored: pd.DataFrame, arrival: Arrival) -> pd.DataFrame:
+    ids = np.arange(1, len(rows) + 1, dtype=np.int32) + stored.id.to_numpy().max(initial=0)
+    added = rows.reset_index(drop=True).assign(id=ids, exported_at=np.datetime64(arrival.saved_at, "s"))
+    gone_since = within(added, arrival.later) & (added.status == BOOKED)
+    return added.assign(status=added.status.mask(gone_since, WITHDRAWN))
+
+
+def _update(old: pd.DataFrame, new: pd.DataFrame, arrival: Arrival, late: bool) -> pd.DataFrame:
+    """The rows that change. What the export leaves blank stays; an old one only fills blanks and brings outcomes."""
+    outcome, says_booked = new.status.isin(OUTCOMES), new.status == BOOKED
+    older = (old.exported_at > arrival.saved_at) | (~outcome & within(old, arrival.later))
+    older |= says_booked & (late | old.status.isin(OUTCOMES))
     day_only = new.starts_at == old.starts_at.dt.normalize()
+    keeps_id = identity.is_derived(new) & (day_only | ~identity.is_derived(old))
     new = new.assign(
-        starts_at=new.starts_at.mask(day_only, old.starts_at),
-        appointment_id=new.appointment_id.mask(new.appointment_id.str.startswith(identity.DERIVED), old.appointment_id),
+        starts_at=new.starts_at.mask(day_only, old.starts_at), appointment_id=new.appointment_id.mask(keeps_id)
     )
-    merged = old.copy()
-    for name in new.columns[new.notna().any()]:
+
+    merged, given = old.copy(), new.columns[new.notna().any()]
+    for name in given:
         merged[name] = old[name].mask(new[name].notna() & (~older | old[name].isna()), new[name])
-    settles = old.status.isin([BOOKED, WITHDRAWN]) & new.status.isin(OUTCOMES) & (new.starts_at == old.starts_at)
+    settles = old.status.isin([BOOKED, WITHDRAWN]) & outcome & (new.starts_at == old.starts_at)
     merged["status"] = merged.status.mask(settles, new.status)
-    reinstated = (old.status == CANCELLED) & (merged.status != CANCELLED) & new.cancelled_at.isna()
-    return merged.assign(cancelled_at=merged.cancelled_at.mask(reinstated))
+    reinstated = old.status.isin([CANCELLED, WITHDRAWN]) & merged.status.isin([BOOKED, *OUTCOMES])
+    merged = merged.assign(
+        cancelled_at=merged.cancelled_at.mask(reinstated, new.cancelled_at),
+        moved_in=merged.moved_in.mask(merged.starts_at != old.starts_at, arrival.export),
+        exported_at=old.exported_at.clip(lower=arrival.saved_at),
+    )
+    return merged[np.any([_differs(old[name].array, merged[name].array) for name in (*given, "status")], axis=0)]
 
 
 def _refuse_contradictions(old: pd.DataFrame, new: pd.DataFrame, repeated_outcomes: int, repeated: int) -> None:
@@ -93,8 +122,8 @@ def _refuse_contradictions(old: pd.DataFrame, new: pd.DataFrame, repeated_outcom
     strangers = int((old.patient != new.patient).sum())
     if strangers >= FEW and strangers > repeated / 2:
         raise Refused(
-            f"{strangers:,} of the {repeated:,} stored appointment ids that it repeats belong to other patients. "
-            f"Its ids may be row numbers, or its patient ids may have lost their leading zeros. {mend}"
+            f"{strangers:,} of the {repeated:,} stored appointment ids that it repeats belong to other patients, "
+            f"so they may be row numbers. {mend}"
         )
     swapped = int((old.status.isin(OUTCOMES) & new.status.isin(OUTCOMES) & (old.status != new.status)).sum())
     if swapped >= FEW and swapped > repeated_outcomes / 2:

@@ -18,8 +18,8 @@ HEADERS = {
     "patientnumber recordnumber hospitalnumber nuhsa cip cipa sip nhsnumber paciente patient",
     "appointment_id": "idcita citaid codigocita codcita apptid appointmentnumber",
     "starts_at": "fechahoracita fechahora fechacita appointmentdatetime appointmentdate appointmentday "
-    "apptdate diacita fechaconsulta fechavisita datetime start startdate date fecha inicio dia",
-    "time": "horacita appointmenttime appttime horainicio starttime hora hour",
+    "apptdate fcita diacita fechaconsulta fechavisita datetime start startdate date fecha inicio dia",
+    "time": "horacita hcita appointmenttime appttime horainicio starttime hora hour",
     "specialty": "especialidad speciality servicio service department departamento unidad clinic",
     "status": "estadocita estado appointmentstatus situacion resultado outcome",
     "attended": "atendido atendida atendidoa asistio asiste acude acudio asistencia presentado attendance",
@@ -29,11 +29,11 @@ HEADERS = {
     "cancelled_at": "fechaanulacion fechacancelacion canceledat cancellationdate cancelledon",
     "patient_name": "nombreapellidos apellidosnombre nombrecompleto nombrepaciente fullname nombre name "
     "firstname paciente patient",
-    "surname": "apellidos apellido1 primerapellido apellido surname lastname",
-    "surname2": "apellido2 segundoapellido",
+    "surname": "apellidos apellido1 1apellido 1erapellido primerapellido apellido surname lastname",
+    "surname2": "apellido2 2apellido segundoapellido",
     "phone": "telefono telefonos telefono1 telefonocontacto tel telf tfno tlf telephone phonenumber phone1",
-    "phone2": "movil telefonomovil celular mobile mobilephone",
-    "phone3": "telefono2 telefonofijo fijo phone2 homephone",
+    "phone2": "movil telefonomovil tfnomovil telmovil tlfmovil celular mobile mobilephone",
+    "phone3": "telefono2 telefonofijo tfnofijo fijo phone2 homephone",
     "birth_date": "fechanacimiento fnacimiento fechanac fnac nacimiento dateofbirth dob",
     "age": "edad",
     "sex": "sexo genero gender",
@@ -46,7 +46,8 @@ HEADERS = {
     "clinician": "profesional medico facultativo terapeuta fisioterapeuta doctor provider",
     "location": "ubicacion lugar sala room centro",
     "do_not_call": "nollamar nocontactar donotcontact",
-    "deceased": "fallecido fallecida fallecidoa exitus",
+    "deceased": "fallecido fallecida fallecidoa exitus defuncion fechaexitus fechadefuncion fechafallecimiento "
+    "dateofdeath",
 }
 _PARTS = {"surname": "patient_name", "surname2": "patient_name", "phone2": "phone", "phone3": "phone"}
 _FILLERS = re.compile(r"^(n[º°o]?\.|n[º°]|n |n[uú]m\b|n[uú]mero\b)|\b(de|del|la|y)\b")
@@ -56,6 +57,8 @@ Row = Sequence[str]
 
 class NoHeader(Refused):
     """No line names the needed columns."""
+
+    holds_appointments = False  # but one comes near enough that its rows must not be passed over
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,11 @@ class Header:
     def names(self) -> dict[str, str]:
         return {name: " ".join(self.cells[place].split()) for name, place in self.positions.items()}
 
+    @property
+    def unused(self) -> list[str]:
+        others = (cell for place, cell in enumerate(self.cells) if place not in self.positions.values())
+        return [" ".join(cell.split())[:40] for cell in others if cell.strip()]
+
 
 def find_header(rows: Sequence[Row], source: Source, needed: Sequence[str]) -> Header:
     """The row that holds most of the names that we know."""
@@ -79,7 +87,9 @@ def find_header(rows: Sequence[Row], source: Source, needed: Sequence[str]) -> H
     if given & set(STATUS_COLUMNS):
         given.add("status")
     if missing := [name for name in needed if name not in given]:
-        raise NoHeader(_explain_missing(missing, best, source))
+        refusal = NoHeader(_explain_missing(missing, best, source))
+        refusal.holds_appointments = len(missing) == 1 and len(best.positions) >= 3
+        raise refusal
     keys = [_key(cell) for cell in best.cells]
     for name, place in best.positions.items():
         if name in (*needed, "time") and keys.count(keys[place]) > 1:
@@ -91,8 +101,17 @@ def defaults(source: Source) -> dict[str, str]:
     return {"starts_at" if name == "date" else name: value for name, value in source.defaults.items()}
 
 
+def missing_mappings(found: dict[str, str], source: Source) -> list[str]:
+    keys = set(map(_key, found.values()))
+    return [
+        f'it has no column "{header}", which is mapped to {name}'
+        for name, header in source.columns.items()
+        if _key(header) not in keys
+    ]
+
+
 def _key(header: str) -> str:
-    return fold(_FILLERS.sub("", header.strip().lower().replace("_", " ")))
+    return fold(_FILLERS.sub("", header.strip().lower().replace("_", " ").replace("hª", "historia")))
 
 
 def _match(row: Row, source: Source) -> dict[str, int]:
@@ -103,8 +122,10 @@ def _match(row: Row, source: Source) -> dict[str, int]:
     for name in ("attended", "missed"):  # a mapped yes/no column keeps the sense that its header gives it
         if "status" in positions and mapped["status"] in (name, *HEADERS[name].split()):
             positions[name] = positions.pop("status")
+    # A needed column that is mapped is never guessed; an optional one whose mapping finds nothing may be.
+    settled = {name for name in mapped if name in NEEDED or name in positions}
     for name, known in HEADERS.items():
-        if ("status" if name in STATUS_COLUMNS else _PARTS.get(name, name)) in mapped:
+        if ("status" if name in STATUS_COLUMNS else _PARTS.get(name, name)) in settled:
             continue
         if key := next((key for key in (fold(name), *known.split()) if key in free), None):
             positions[name] = free.pop(key)
@@ -120,7 +141,7 @@ def _looks_like_header(row: Row) -> int:
 
 def _explain_missing(missing: list[str], header: Header, source: Source) -> str:
     found = "No line looks like a header."
-    if _looks_like_header(header.cells) > 1:
+    if _looks_like_header(header.cells) > 2:
         found = "Headers found: " + ", ".join(cell.strip()[:40] for cell in header.cells[:60] if cell.strip()) + "."
     wanted = [f'{name} (mapped to "{source.columns[name]}")' if name in source.columns else name for name in missing]
     mend = f'Under [source.columns] write {missing[0]} = "<its header>"'

@@ -27,8 +27,9 @@ _WEEKDAY = re.compile(
 )
 _CLOCK = re.compile(
     r"(\d\d?)(?:[:.,h]?(\d\d)(?:[:.]?(\d\d)(?:[.,]\d+)?)?)? ?(?:h|hrs?)?\.? ?(?:([ap])\.? ?m\.?)? ?"
-    r"(?:(z|utc|gmt)|([-+])(\d\d):?(\d\d)?)?"
+    r"(?:(z|utc|gmt)|([-+])(0\d|1[0-4]):?(00|30|45)?)?"
 )
+_RANGE = re.compile(r"(?:de )?(\d[\d:.h]*) ?(?:-|–|a) ?(\d[\d:.]* ?h?)")
 _DATE_THEN_CLOCK = re.compile(r"(.*?\d)(?:t|,? (?:a las |- )?)(\d\d?(?:[:h]|\.\d\d(?![\d.])| ?[ap]\.? ?m).*)")
 Floats = NDArray[np.float64]
 
@@ -77,9 +78,18 @@ def read(cells: pa.ChunkedArray, years: range) -> Moments:
     return Moments(readings, places, odd[places])
 
 
-def settle_order(columns: Iterable[Moments], lines: NDArray[np.int32], setting: str | None) -> str | None:
+def settle_order(
+    columns: dict[str, Moments], lines: NDArray[np.int32], setting: str | None, earlier: str | None
+) -> str | None:
     """The order that the file proves, if any."""
-    proofs = {order: lines[row] for column in columns for order, row in column.proofs().items()}
+    proofs = {order: lines[row] for column in columns.values() for order, row in column.proofs().items()}
+    if earlier and not setting and len(proofs) == 1 and earlier not in proofs:
+        [(order, line)] = proofs.items()
+        if all(name == "birth_date" or not column.proofs() for name, column in columns.items()):
+            raise Refused(
+                f"earlier exports were {earlier}, but the birth date on line {line} can only be {order}, and a typing "
+                "error there would change every date. Correct it, or set date_order under [source]."
+            )
     if setting and proofs and setting not in proofs:
         [(order, line)] = proofs.items()
         raise Refused(f'line {line} can only be {order}, but [source] has date_order = "{setting}". Correct it.')
@@ -165,6 +175,10 @@ def _clock(text: str) -> tuple[int | None, int | None]:
     text = text.strip().lower()
     if not text:
         return 0, None
+    if (span := _RANGE.fullmatch(text)) and span[1].count(":") <= max(span[2].count(":"), 1):
+        start, end = _clock(span[1])[0], _clock(span[2])[0]
+        if start is not None and end is not None and start < end:  # 16:00-16:45 is a slot, not an offset
+            return start, None
     if not (match := _CLOCK.fullmatch(text)):
         return None, None
     hours, minutes, seconds, half, utc, sign, offset_hours, offset_minutes = match.groups("")

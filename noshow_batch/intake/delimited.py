@@ -13,12 +13,12 @@ import pyarrow.csv
 
 from noshow_batch.errors import Refused
 from noshow_batch.intake.columns import HEADER_WITHIN_LINES, Header, find_header
-from noshow_batch.intake.table import MAX_CELL_CHARACTERS, RawTable
+from noshow_batch.intake.table import MAX_CELL_BYTES, RawTable
 from noshow_batch.settings import Source
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES = 1 << 20
-TOO_LONG = f"a quote is never closed, or a cell has over {MAX_CELL_CHARACTERS:,} characters. Mend it and save again."
+TOO_LONG = f"a quote is never closed, or a cell has over {MAX_CELL_BYTES:,} bytes. Mend it and save again."
 
 
 def read(text: bytes, source: Source, needed: Sequence[str]) -> RawTable:
@@ -42,7 +42,7 @@ def read(text: bytes, source: Source, needed: Sequence[str]) -> RawTable:
         filled = pc.not_equal(spare, "").to_numpy()
         overflow |= filled & (filled.mean() < 0.5 if len(filled) else False)
     cells = {name: table.column(place) for name, place in header.positions.items()}
-    return RawTable(header.names, pa.table(cells | {"line": lines, "overflow": overflow}))
+    return RawTable(header.names, pa.table(cells | {"line": lines, "overflow": overflow}), header.unused)
 
 
 def _layout(head: list[str], source: Source, needed: Sequence[str]) -> tuple[str, Header, int, int]:

@@ -1,5 +1,6 @@
 """Finding a source's files, and reading one whatever its format."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def read(path: Path, source: Source, needed: Sequence[str] = NEEDED) -> RawTable
     del content
     if text is None:
         raise Refused("it is neither a workbook nor text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
+    if re.match(rb"\s*<(!doctype|\?xml|html|table|meta|style)", text, re.IGNORECASE):
+        raise Refused("it is a web page or XML under another name. Open it in Excel and save it as xlsx or CSV.")
     return delimited.read(text, source, needed)
 
 

@@ -11,7 +11,6 @@ from noshow_batch.intake import values
 from noshow_batch.vocabulary import CANCELLED, fold
 
 DERIVED = "~"  # starts an id that we made from the patient, start and specialty
-NATURAL_KEY = ["patient", "starts_at", "specialty"]
 
 
 def one_spelling(specialties: pd.Series, known: list[str]) -> pd.Categorical:
@@ -42,21 +41,37 @@ def one_row_each(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def find(stored: pd.DataFrame, rows: pd.DataFrame) -> NDArray[np.intp]:
-    """Each row's place in `stored`, or -1. An export that gains or loses its id column still matches."""
+    """Each row's place in `stored`, or -1. An export that gains or loses its id or time column still matches."""
     places = np.full(len(rows), -1)
     if stored.empty:
         return places
     row_of = pc.index_in(pa.array(stored.appointment_id), pa.array(rows.appointment_id)).fill_null(-1).to_numpy()
     places[row_of[row_of >= 0]] = np.flatnonzero(row_of >= 0)
-    ours, theirs = (frame.appointment_id.str.startswith(DERIVED).to_numpy() for frame in (stored, rows))
-    for mine, yours in ((ours, ~theirs), (~ours, theirs)):
-        left = rows.loc[yours & (places < 0), NATURAL_KEY] if mine.any() else rows.iloc[:0]
-        if len(left):
-            free = mine & (row_of < 0) & stored.patient.isin(left.patient).to_numpy()
-            right = stored.loc[free, NATURAL_KEY].reset_index(names="place").drop_duplicates(NATURAL_KEY, keep="last")
-            pairs = left.reset_index(names="row").merge(right, on=NATURAL_KEY).drop_duplicates("place", keep="last")
-            places[pairs.row] = pairs.place
+    ours, theirs = is_derived(stored), is_derived(rows)
+    if not (ours.any() or theirs.any()):
+        return places
+    free = (row_of < 0) & stored.patient.isin(rows.patient[places < 0]).to_numpy()
+    left, right = (
+        frame.loc[wanted, ["patient", "starts_at", "specialty"]].assign(
+            derived=derived[wanted], day=frame.starts_at[wanted].dt.normalize()
+        )
+        for frame, wanted, derived in ((rows, places < 0, theirs), (stored, free, ours))
+    )
+    pairs = left.reset_index(names="row").merge(right.reset_index(names="place"), on=["patient", "specialty", "day"])
+    same_start = pairs.starts_at_x == pairs.starts_at_y
+    timeless = (pairs.starts_at_x == pairs.day) | (pairs.starts_at_y == pairs.day)
+    pairs = pairs.assign(exact=same_start)[(pairs.derived_x | pairs.derived_y) & (same_start | timeless)]
+    pairs = (
+        pairs.sort_values("exact", kind="stable")
+        .drop_duplicates("row", keep="last")
+        .drop_duplicates("place", keep="last")
+    )
+    places[pairs.row] = pairs.place
     return places
+
+
+def is_derived(rows: pd.DataFrame) -> NDArray[np.bool_]:
+    return np.asarray(rows.appointment_id.str.startswith(DERIVED))
 
 
 def _refuse_shared_ids(live_twins: pd.DataFrame, total: int) -> None:

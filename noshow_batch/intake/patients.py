@@ -5,12 +5,13 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from noshow_batch.vocabulary import MARKS
+
 DETAILS = ("patient_name", "phone", "birth_date")
-MARKS = ("do_not_call", "deceased")
 
 
 def from_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row per category of `rows.patient_id`: the latest details given, and any mark."""
+    """One row per category of `rows.patient_id`: the latest details given."""
     codes = rows.patient_id.cat.codes.to_numpy()
     patients = pd.DataFrame({"patient_id": rows.patient_id.cat.categories})
     for name in (name for name in DETAILS if name in rows):
@@ -19,15 +20,13 @@ def from_rows(rows: pd.DataFrame) -> pd.DataFrame:
         np.maximum.at(last, codes[given], given)
         detail = pd.Series(rows[name].array.take(last, allow_fill=True))
         patients[name] = detail.dt.normalize() if name == "birth_date" else detail.astype("str")
-    for name in MARKS:
-        patients[name] = np.bincount(codes, rows[name] == 1, len(patients)) > 0 if name in rows else False
     return patients
 
 
 def merge(
     stored: pd.DataFrame, given: pd.DataFrame, saved_at: datetime, next_id: int
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """`given` as it should be stored, and which of its rows changed. Marks are never lifted here."""
+    """`given` as it should be stored, and which of its rows changed. Marks stay as they are."""
     old = given[["patient_id"]].merge(stored, how="left", on="patient_id")
     is_new, newer = old.id.isna(), ~(old.exported_at > saved_at)
     merged = old.assign(id=old.id.fillna(next_id + is_new.cumsum() - 1).astype("int32"))
@@ -37,11 +36,7 @@ def merge(
         merged[name] = old[name].mask(takes, given[name])
         changed |= takes
     merged["exported_at"] = old.exported_at.mask(changed & newer, saved_at)
-    for name in MARKS:
-        marked = old[name].eq(True)
-        merged[name] = marked | given[name]
-        changed |= merged[name] != marked
-    return merged, changed
+    return merged.assign(**{name: old[name].eq(True) for name in MARKS}), changed
 
 
 def ages(rows: pd.DataFrame, stored_birth_dates: pd.Series) -> pd.Series:

@@ -1,5 +1,9 @@
 """Reading an export's status words. A word that is not known is never guessed."""
 
+import re
+from collections import Counter
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -20,10 +24,11 @@ _WORDS = {
     "aplazado desprogramada canceled rescheduled enteredinerror",
 }
 MEANINGS = {word: status for status, words in _WORDS.items() for word in words.split()}
+UNKNOWN = "unknown status word"
 YES_NO = {"attended": {True: ATTENDED, False: NO_SHOW}, "missed": {True: NO_SHOW, False: ATTENDED}}
 
 
-def meaning(word: str, column: str, mapping: dict[str, str]) -> str | None:
+def meaning(word: str, column: str, mapping: Mapping[str, str]) -> str | None:
     own = {fold(theirs): ours for theirs, ours in mapping.items()}
     answer = values.yes_no(word)
     return (
@@ -33,7 +38,7 @@ def meaning(word: str, column: str, mapping: dict[str, str]) -> str | None:
     )
 
 
-def read(columns: dict[str, pd.Categorical], mapping: dict[str, str], not_past: NDArray[np.bool_]) -> pd.Categorical:
+def read(columns: dict[str, pd.Categorical], mapping: Mapping[str, str], not_past: NDArray[np.bool_]) -> pd.Categorical:
     """Each row's status, missing where its word is unknown. Of several columns, the first that settles it."""
     booked = STATUSES.index(BOOKED)
     codes = np.full(len(not_past), booked, np.int8)
@@ -48,3 +53,24 @@ def read(columns: dict[str, pd.Categorical], mapping: dict[str, str], not_past: 
         own[np.array([*says_no, False])[column.codes] & not_past] = booked
         codes = np.where(codes == booked, own, codes)
     return pd.Categorical.from_codes(codes, pd.Index(STATUSES, dtype="str"))
+
+
+def unknown_words(
+    columns: dict[str, pd.Categorical], rows: pd.DataFrame, places: pd.Index, mapping: Mapping[str, str]
+) -> list[str]:
+    """A note for each unknown word at these places. Words that may be a patient's details are not quoted."""
+    counts: Counter[str] = Counter()
+    for name, column in columns.items():
+        counts.update(
+            {word: n for word, n in Counter(column[places].dropna()).items() if not meaning(word, name, mapping)}
+        )
+    personal = [rows[name].cat.categories for name in ("patient_id", "patient_name", "phone") if name in rows]
+    if len(counts) > 20 or any(
+        re.search(r"\d{4}|.{60}", word) or any(word in known for known in personal) for word in counts
+    ):
+        return ["the status column holds text that is no status; name the right one under [source.columns]"]
+    return [
+        f'unknown status "{word}" in {count:,} row{"s" * (count != 1)}. Under [source.statuses] write '
+        f'"{word}" = "attended", "no_show", "booked" or "cancelled"'
+        for word, count in counts.most_common()
+    ]

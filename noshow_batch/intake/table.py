@@ -1,14 +1,14 @@
 """What every reader hands to validation: cells as text, under our column names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import pyarrow as pa
 
 from noshow_batch.intake.columns import Header
 
-MAX_CELL_CHARACTERS = 10_000
+MAX_CELL_BYTES = 10_000
 
 
 @dataclass
@@ -17,6 +17,8 @@ class RawTable:
 
     headers: dict[str, str]  # our name -> theirs
     cells: pa.Table
+    unused: list[str] = field(default_factory=list)  # their other headers
+    notes: list[str] = field(default_factory=list)
 
 
 def from_rows(header: Header, rows: Sequence[Sequence[object]], first_line: int) -> pa.Table:

@@ -34,7 +34,6 @@ NOTHING = (
     "-",
     "?",
 )
-ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
 
 
 def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
@@ -82,6 +81,18 @@ def rename(column: pd.Categorical, read: Callable[[str], str | None]) -> pd.Cate
 def yes_no(text: str) -> bool | None:
     word = fold(text)
     return True if word in YES else False if word in NO else None
+
+
+def mark(text: str) -> bool | None:
+    """A do-not-call or deceased cell: yes or no, the mark in words, or the date on which it was set."""
+    word = fold(text)
+    if re.match(r"vivo|viva|alive|llamar|contactar", word):
+        return False
+    if re.match(r"fallecid|exitus|difunt|defunc|deceased|dead|no(llam|contact)|donot", word):
+        return True
+    if re.match(r"\d+[-/. ]\w+[-/. ]\d+|\d{8}$|[34]\d{4}$", text):
+        return not re.search(r"1899|1900|1753|9999|4712|0000-|0001|/0000|^0+$", text)  # stand-ins for "no date"
+    return yes_no(text)
 
 
 def number(text: str, most: float, *, whole: bool = True) -> float | None:

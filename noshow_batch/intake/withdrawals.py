@@ -1,52 +1,62 @@
 """Booked appointments that a snapshot no longer shows."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noshow_batch.intake.agenda import overtaken
-from noshow_batch.vocabulary import BOOKED, OUTCOMES
+from noshow_batch.intake import identity
+from noshow_batch.intake.agenda import Arrival, Spans, within
+from noshow_batch.vocabulary import BOOKED, OUTCOMES, WITHDRAWN
+
+COLUMNS = ("id", "appointment_id", "patient", "starts_at", "specialty", "status", "exported_at")
 
 
 @dataclass(frozen=True)
 class Coverage:
     """What one file of a snapshot shows."""
 
-    spans: pd.DataFrame  # by specialty, its `min` and `max` start
+    spans: Spans
     seen: NDArray[np.int32]
     rejected: pd.DataFrame  # appointment_id, patient and starts_at, where they could be read
 
 
-def find(stored: pd.DataFrame, files: list[Coverage], saved_at: datetime) -> tuple[pd.Index, str | None]:
+def find(stored: pd.DataFrame, files: list[Coverage], arrival: Arrival) -> tuple[pd.Index, list[str]]:
     """The rows of `stored` to withdraw, and a note if the export looks partial."""
-    spans = pd.concat([file.spans for file in files]).groupby(level=0).agg({"min": "min", "max": "max"})
-    spans = spans.reindex(stored.specialty.cat.categories).to_numpy("datetime64[D]")[stored.specialty.cat.codes]
-    days = stored.starts_at.to_numpy("datetime64[D]")
-    covered = (days >= spans[:, 0]) & (days <= spans[:, 1])
+    spans: Spans = {}
+    for file in files:
+        for name, ends in file.spans.items():
+            spans[name] = [min(days := ends + spans.get(name, [])), max(days)]
+    live = within(stored, [spans]) & stored.status.isin([BOOKED, *OUTCOMES])
     shown = np.isin(stored.id, np.concatenate([file.seen for file in files]), kind="table")
-    gone = stored[covered & ~shown & (stored.status == BOOKED)]
-    gone = gone[(gone.exported_at <= saved_at) & ~overtaken(stored, gone, saved_at) & ~_rejected(gone, files)]
+    gone = stored[live & ~shown & (stored.status == BOOKED)]
+    gone = gone[(gone.exported_at <= arrival.saved_at) & ~within(gone, arrival.later) & ~_rejected(gone, files)]
     if gone.empty:
-        return gone.index, None
+        return gone.index, []
 
     gone_days = gone.starts_at.dt.normalize()
-    lost = gone_days.value_counts()
-    live = pd.Series(days[covered & stored.status.isin([BOOKED, *OUTCOMES])]).value_counts()[lost.index]
-    # Past outcomes that an agenda leaves out were not withdrawn, so `live` counts them as still there.
-    emptied = lost.index[lost > live / 2]
-    if emptied.empty:
-        return gone.index, None
-    # The far end of any agenda has days with one or two appointments; those must not hold up the rest.
-    partial = (lost[emptied] >= 3).any()
-    note = (
-        f"more than half of {emptied.min():%Y-%m-%d} is missing, so the export is probably partial and nothing was "
-        f"withdrawn{'' if partial else ' on such days'}. "
-        'If exports hold only changes, set mode = "changes" under [source]'
+    days = pd.DataFrame(
+        {"live": stored.starts_at[live].dt.normalize().value_counts(), "lost": gone_days.value_counts()}
     )
-    return gone.index[:0] if partial else gone.index[~gone_days.isin(emptied)], note
+    days["emptied"] = days.lost > days.live / 2
+    # Any agenda has days with one or two appointments, and days that a sick leave empties. They are spared,
+    # but must not hold up every other withdrawal for as long as exports reach them.
+    coming = days[days.index >= pd.Timestamp(arrival.saved_at.date())]
+    partial = (coming.emptied & (coming.lost >= 3)).any() and coming.lost.sum() > coming.live.sum() / 10
+    notes = [
+        f"more than half of {day:%Y-%m-%d} is missing, so the export may be partial and nothing was withdrawn"
+        f'{"" if partial else " on such days"}. If exports hold only changes, set mode = "changes" under [source]'
+        for day in days.index[days.emptied].sort_values()[-1:]
+    ]
+    return gone.index[:0] if partial else gone.index[~gone_days.isin(days.index[days.emptied])], notes
+
+
+def withdrawn(rows: pd.DataFrame, arrival: Arrival) -> pd.DataFrame:
+    """Without ids, a move shows only as one appointment withdrawn and another booked."""
+    moment = np.datetime64(arrival.saved_at, "s")
+    moved_in = rows.moved_in.mask(identity.is_derived(rows), arrival.export)
+    return rows.assign(status=WITHDRAWN, cancelled_at=moment, exported_at=moment, moved_in=moved_in)
 
 
 def _rejected(gone: pd.DataFrame, files: list[Coverage]) -> pd.Series:

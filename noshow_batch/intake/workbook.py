@@ -21,20 +21,23 @@ MAX_SHEET_CELLS = 100_000_000
 
 def read(content: bytes, source: Source, needed: Sequence[str]) -> RawTable:
     """Every visible sheet that has the needed columns, as one table."""
-    headers: dict[str, str] = {}
-    parts, skipped = [], []
+    raw, parts, skipped = RawTable({}, pa.table({})), [], []
     for name, rows in sheets(content):
         try:
             header = find_header([list(map(cell_text, row)) for row in rows[:HEADER_WITHIN_LINES]], source, needed)
         except NoHeader as refusal:
+            if refusal.holds_appointments:
+                raise Refused(f'its sheet "{name}" has {refusal}') from None
             skipped.append((len(rows), refusal))
+            raw.notes += [f'the sheet "{name}" has no appointment headers, and was left out'] if len(rows) > 5 else []
             continue
         cells = from_rows(header, rows[header.index + 1 :], header.index + 2)
         parts.append(cells.append_column("sheet", pa.repeat(name, len(cells))))
-        headers = header.names | headers
+        raw.headers, raw.unused = header.names | raw.headers, list(dict.fromkeys(raw.unused + header.unused))
     if not parts:
         raise max(skipped, key=lambda sheet: sheet[0], default=(0, Refused("it has no visible sheet.")))[1]
-    return RawTable(headers, pa.concat_tables(parts, promote_options="default"))
+    raw.cells = pa.concat_tables(parts, promote_options="default")
+    return raw
 
 
 def sheets(content: bytes) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:

@@ -19,7 +19,7 @@ def replay(history: History, start: date, refit_days: int) -> pd.DataFrame:
     timeline, rows = history.timeline, history.example_rows()
     call_day = timeline.call_day[rows]
     tested = np.flatnonzero((timeline.day[rows] >= day_number(start)) & (timeline.booked_day[rows] <= call_day))
-    period = (call_day[tested] - call_day[tested[:1]].sum()) // refit_days
+    period = (call_day[tested] - call_day[tested[:1]]) // refit_days
     parts = [part for part in np.split(tested, np.flatnonzero(np.diff(period)) + 1) if len(part)]
     risks = {
         recipe: _replay(recipe, history.examples(recipe), parts, call_day)[tested] for recipe in ("history", "pilot")

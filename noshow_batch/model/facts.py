@@ -16,7 +16,7 @@ USUAL_RATE = 2 / 15  # where the clinic's own rate starts
 def is_total_at_export(previous_no_shows: Array, missed: Array) -> bool:
     """Whether the export's count includes the appointment itself and later ones, and so gives outcomes away."""
     counts = previous_no_shows[missed & ~np.isnan(previous_no_shows)]
-    return len(counts) >= 30 and bool(counts.min() > 0)
+    return len(counts) >= 30 and bool((counts == 0).mean() < 0.02)  # a stray zero proves nothing
 
 
 def describe(timeline: Timeline) -> Facts:

@@ -92,10 +92,11 @@ class Timeline:
 
     def tally(self, keys: Array, first: Array, second: Array, half_life: float = np.inf) -> tuple[Array, Array]:
         """Two sums over the earlier rows that share each row's key, halved every `half_life` days."""
-        # Two sums travel as one complex number. Old values are not faded: new ones enter magnified.
+        # Both sums travel as one complex number, as np.add.at is fast in one dimension only.
+        # Old values are not faded: new ones enter magnified.
         pairs, sums = np.empty(len(keys), np.complex64), np.zeros(keys.max(initial=0) + 1, np.complex128)
         pairs.real, pairs.imag = first, second
-        answers, origin = np.empty_like(pairs), int(self.call_day[:1].sum())
+        answers, origin = np.empty_like(pairs), self._walk[0][0] if self._walk else 0
         for day, phoned, held in self._walk:
             if (day - origin) / half_life > 200:
                 sums *= 2 ** ((origin - day) / half_life)

@@ -37,6 +37,7 @@ class Entry:
     row: int
     patient_id: str
     slots: list[tuple[int, datetime]]  # the appointments as they were listed in this very file
+    shown: str  # the result that this file was written with
     result: str | None
     note: str | None
 
@@ -84,7 +85,9 @@ def read(content: bytes, languages: list[Words]) -> tuple[list[Entry], list[str]
         if (result := meanings.get(fold(typed))) or note:
             listed = re.findall(r"(\d{1,9})@(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)", cells.get("reference", ""))
             slots = [(int(appointment), datetime.fromisoformat(start)) for appointment, start in listed]
-            entries.append(Entry(line, cells["record"], slots, result, note))
+            entries.append(
+                Entry(line, cells["record"], slots, cells.get("reference", "").partition("=")[2], result, note)
+            )
     return entries, problems
 
 
@@ -115,7 +118,8 @@ def _cells(row: Row, words: Words) -> dict[str, object]:
         "risk": row.risk,
         "reasons": "; ".join(row.reasons),
         "last_call": row.last_call,
-        "reference": " ".join(f"{visit.appointment}@{visit.starts_at.isoformat()}" for visit in row.visits),
+        "reference": " ".join(f"{visit.appointment}@{visit.starts_at.isoformat()}" for visit in row.visits)
+        + f"={row.result or ''}",
         "result": row.result and words(f"result.{row.result}"),
         "note": row.note,
     }

@@ -1,6 +1,6 @@
 """The call desk's files and their results: what is written for the clerk, and what comes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -8,29 +8,26 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.db import lists, patients, results
+from noshow_batch.db import forgotten, lists, patients, results
 from noshow_batch.db.schema import CallList
-from noshow_batch.errors import Fault, Refused, UsageError, describe
+from noshow_batch.errors import Fault, Refused, Remarks, UsageError, describe
 from noshow_batch.output import folder, pages, sheet, workbook
 from noshow_batch.output.words import Words
 from noshow_batch.settings import Settings
-from noshow_batch.vocabulary import RESULTS, fold
+from noshow_batch.vocabulary import REACHED, RESULTS, fold
 
 UNKNOWN_PATIENT = "No patient has that id. Give it as the export does, with any leading zeros."
 
 
 @dataclass
-class Collected:
+class Collected(Remarks):
     results: int = 0
-    faults: list[Fault] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Written:
+@dataclass
+class Written(Remarks):
     sheet: sheet.Sheet
     paths: dict[str, Path]  # by format
-    notes: list[str]
-    faults: list[Fault]
 
 
 def collect(db: Session, settings: Settings, call_lists: list[CallList] | None = None) -> Collected:
@@ -53,8 +50,9 @@ def collect(db: Session, settings: Settings, call_lists: list[CallList] | None =
                 else _slots(scores, entry.patient_id)
             )
             if patient and slots:
-                collected.results += results.record(db, call_list, patient, slots, entry.result, entry.note)
-            elif not patients.forgotten_record(db, entry.patient_id):
+                result = _unless_superseded(entry, results.recorded_by_hand(db, call_list.run_date, patient))
+                collected.results += results.record(db, call_list, patient, slots, result, entry.note)
+            elif not forgotten.get(db, entry.patient_id):
                 problems.append(f"row {entry.row} names no patient of that list. Correct or clear it.")
         if problems:
             collected.faults.append(Fault("workbook", f"{path.name} was left as it is: {' '.join(problems[:3])}"))
@@ -92,7 +90,7 @@ def write(db: Session, settings: Settings, call_list: CallList, formats: tuple[s
             files.write(paths["pdf"], pdf, group)
         else:
             paths.pop("pdf").unlink(missing_ok=True)  # an earlier one would now be wrong
-    return Written(built, paths, notes, faults)
+    return Written(built, paths, notes=notes, faults=faults)
 
 
 def stored_list(db: Session, run_date: date | None, today: date) -> CallList:
@@ -116,19 +114,25 @@ def record(
             f"That patient has no appointment on the list of {call_list.run_date}. Check the id, or give --date."
         )
     patient.do_not_call |= result == "do_not_call"
-    results.record(db, call_list, patient, slots, result, note)
+    results.record(db, call_list, patient, slots, result, note, by_hand=True)
     db.commit()
     return write(db, settings, call_list).faults
 
 
 def allow(db: Session, settings: Settings, patient_id: str) -> None:
     collect(db, settings)  # or an entry not yet read would bring the mark back
-    holders = [holder for holder in (patients.get(db, patient_id), patients.forgotten_record(db, patient_id)) if holder]
+    holders = [holder for holder in (patients.get(db, patient_id), forgotten.get(db, patient_id)) if holder]
     if not holders:
         raise UsageError(UNKNOWN_PATIENT)
     for holder in holders:
         holder.do_not_call = holder.deceased = False
     db.commit()
+
+
+def _unless_superseded(entry: workbook.Entry, by_hand: str | None) -> str | None:
+    """A copy of the workbook from before `calls record` does not undo what the patient said then."""
+    outdated = by_hand in REACHED and entry.shown != by_hand
+    return None if outdated and entry.result != "do_not_call" else entry.result
 
 
 def _slots(scores: pd.DataFrame, patient_id: str) -> list[results.Slot]:

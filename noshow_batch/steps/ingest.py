@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import partial
@@ -14,7 +15,7 @@ from sqlalchemy.orm import Session
 from noshow_batch import files
 from noshow_batch.db import erase, exports, source
 from noshow_batch.db.schema import Export
-from noshow_batch.errors import Fault, PassingError, Refused, describe
+from noshow_batch.errors import Fault, PassingError, Refused, Remarks, describe
 from noshow_batch.intake import columns, table
 from noshow_batch.intake import exports as export_files
 from noshow_batch.intake.table import RawTable
@@ -29,11 +30,9 @@ Reader = Callable[[], RawTable]
 
 
 @dataclass
-class Intake:
+class Intake(Remarks):
     taken: list[Taken] = field(default_factory=list)
     skipped: int = 0
-    notes: list[str] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
 
 
 class Ingest:
@@ -66,21 +65,10 @@ class Ingest:
             return self.intake
         if not found:
             self.intake.notes.append(f"{paths[0]} holds no {', '.join(export_files.SUFFIXES)} file")
-        before = {} if self.force or self.dry_run else exports.taken(self.db)
-        before = {key: export for key, export in before.items() if export.mappings == self._mappings}
-        touched = [
-            (path, new, old)
-            for path, new in found
-            if not (old := before.get((new.source, new.name))) or old.stamp != new.stamp
-        ]
-        for _, same_day in groupby(touched, lambda file: file[1].saved_at.date()):
-            parts = list(same_day)
-            if all(old and old.digest == _digest(path) for path, _, old in parts):  # only touched or copied
-                for _, new, old in parts:
-                    assert old
-                    old.stamp = new.stamp
-            else:
-                self._take([(new, partial(self._read_file, path, new)) for path, new, _ in parts])
+        before = {} if self.force or self.dry_run else exports.latest(self.db)
+        for _, same_day in groupby(found, lambda file: file[1].saved_at.date()):
+            if parts := self._to_read([(path, new, before.get((new.source, new.name))) for path, new in same_day]):
+                self._take(parts)
         self.intake.skipped = len(found) - len(self.intake.taken)
         self.commit()
         return self.intake
@@ -89,6 +77,29 @@ class Ingest:
         if exports.is_synthetic(self.db):
             self._demo_lists = erase.synthetic(self.db)
             self.intake.notes.append("cleared the synthetic appointments, models and scores")
+
+    def _to_read(self, same_day: list[tuple[Path, Export, Export | None]]) -> list[tuple[Export, Reader]]:
+        """Nothing, unless one of a day's files has changed; then also those that are one export with it."""
+        parts: list[tuple[Export, Reader]] = []
+        any_changed = False
+        saved_again = any(
+            old and old.stamp != new.stamp and old.saved_at.date() == new.saved_at.date() for _, new, old in same_day
+        )
+        for path, new, old in same_day:
+            touched = not old or old.stamp != new.stamp
+            if (
+                old
+                and not old.refusal
+                and old.mappings == new.mappings
+                and (not touched or old.digest == _digest(path))
+            ):
+                old.stamp, new.saved_at = new.stamp, old.saved_at  # a copy is no newer than what it holds
+                if not (touched or saved_again):
+                    continue
+            else:
+                any_changed = True
+            parts.append((new, partial(self._read_file, path, new)))
+        return sorted(parts, key=lambda part: part[0].saved_at) if any_changed else []
 
     def _take(self, parts: list[tuple[Export, Reader]]) -> None:
         """The files of one day are one export, and one transaction."""
@@ -107,7 +118,7 @@ class Ingest:
             except Refused as refusal:
                 self.intake.notes, self._demo_lists = notes, demo_lists
                 refused = self._export(export.source, export.name, export.saved_at)
-                refused.refusal = str(refusal)
+                refused.stamp, refused.refusal = export.stamp, str(refusal)
                 exports.add(self.db, refused)
                 taken.append(Taken(refused))
                 self.intake.faults.append(Fault("refused", f"{export.name} was refused: {refusal}"))
@@ -123,7 +134,7 @@ class Ingest:
                 folder.remove(self.settings, self._demo_lists.pop())
 
     def _export(self, source: str, name: str, saved_at: datetime) -> Export:
-        return Export(source=source, name=name, saved_at=saved_at, mappings=self._mappings, changed_rows=0, counts={})
+        return Export(source=source, name=name, saved_at=saved_at, mappings=self._mappings)
 
     def _export_of(self, path: Path) -> Export:
         saved_at = datetime.fromtimestamp(int(path.stat().st_mtime), self.settings.zone).replace(tzinfo=None)
@@ -152,14 +163,15 @@ class Ingest:
             if count > MAX_QUERY_ROWS:
                 raise Refused(f"it gives over {MAX_QUERY_ROWS:,} rows. Limit it to recent years.")
         assert header
-        return RawTable(header.names, pa.concat_tables(parts))
+        return RawTable(header.names, pa.concat_tables(parts), header.unused)
 
 
 def _digest(path: Path) -> str | None:
-    if path.stat().st_size > export_files.MAX_FILE_BYTES:
-        return None
-    with path.open("rb") as content:
+    """None for a file that cannot be read; reading it will say why."""
+    with suppress(OSError, Refused), path.open("rb") as content:
+        export_files.check_size(path)
         return hashlib.file_digest(content, "sha256").hexdigest()
+    return None
 
 
 def _printable(path: Path | str) -> str:

@@ -8,7 +8,7 @@ from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.db import appointments, erase, lists, migrate, patients
+from noshow_batch.db import appointments, erase, forgotten, lists, migrate, patients
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, UsageError
 from noshow_batch.output import folder, workbook
@@ -20,10 +20,11 @@ def forget(db: Session, settings: Settings, patient_id: str, today: date) -> int
     """Returns how many lists were written again. It is safe to repeat, so an interrupted call can be finished."""
     desk.collect(db, settings)
     patient = patients.get(db, patient_id)
-    if not patient and not patients.forgotten_record(db, patient_id):
+    if not patient and not forgotten.get(db, patient_id):
         raise UsageError(desk.UNKNOWN_PATIENT)
     scored_on = lists.dates_with(db, patient.id) if patient else []
-    patients.record_forgotten(db, patient_id, today, max(today, erase.last_day(db, patient_id) or today))
+    if patient:
+        forgotten.add(db, patient, today)
     erase.patient(db, patient_id)
     appointments.mend_blocks(db)
     db.commit()

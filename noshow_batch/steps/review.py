@@ -54,11 +54,13 @@ def write_report(db: Session, settings: Settings, today: date) -> Path:
     outcomes = appraisal.outcomes(history, day, wanted, sex.array)
     model = versions.model(db, version) if version else None
     trial = appraisal.try_out(history, model, day, outcomes) if model else None
-    threshold = (
-        score.threshold_for(settings, history, model, day, trial.rows.risk.to_numpy() if trial else np.zeros(0))
-        if model
-        else None
-    )
+    threshold = None
+    if model and version:
+        threshold = score.threshold_for(
+            settings, history, model, day, trial.rows.risk.to_numpy() if trial else np.zeros(0)
+        )
+        if settings.calls.threshold is None and newest and newest.model_version == version.id:
+            threshold = newest.threshold  # as it was printed
     desk_work = effect.review(lists.past_scores(db, day))
     contents = report.Contents(
         today, exports.is_synthetic(db), outcomes, version.id if version else None, model, trial, threshold, desk_work

@@ -23,7 +23,7 @@ from noshow_batch.vocabulary import NO_SHOW
 def is_replay(db: Session, run_date: date, today: date) -> bool:
     """Whether a later date has a list. Today never is one, so trying out a future date does no harm."""
     newest = lists.newest(db)
-    return newest is not None and newest.run_date > run_date != today
+    return newest is not None and newest.run_date > run_date and run_date != today
 
 
 def score(

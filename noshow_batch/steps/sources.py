@@ -1,23 +1,17 @@
 """The night's first question: where do the appointments come from, and are they fresh?"""
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import appointments, exports
-from noshow_batch.db.schema import Export
-from noshow_batch.errors import Fault, NoshowError, UsageError
-from noshow_batch.intake import synthetic
-from noshow_batch.intake.validate import validate
-from noshow_batch.settings import Settings, Source
+from noshow_batch.errors import Fault, UsageError
+from noshow_batch.settings import Settings
+from noshow_batch.steps import demo
 from noshow_batch.steps.ingest import Ingest, Intake
-from noshow_batch.steps.store import store
-from noshow_batch.vocabulary import BOOKED, fold
-
-DEMO_CATCH_UP_DAYS, DEMO_BOOKED_DAYS = 60, 7
+from noshow_batch.vocabulary import fold
 
 
 def take_in(db: Session, settings: Settings, run_date: date, now: datetime) -> Intake:
@@ -27,10 +21,10 @@ def take_in(db: Session, settings: Settings, run_date: date, now: datetime) -> I
         intake = ingest.configured_source()
         ingest.clear_synthetic()  # even if nothing came: a hospital must never be handed invented patients
         ingest.commit()
-    elif _holds_real_data(db):
+    elif demo.holds_real_data(db):
         intake = Intake()
     else:
-        return seed(db, settings, run_date, now)
+        return demo.seed(db, settings, run_date, now)
     db.commit()
     as_of = exports.data_as_of(db)
     if not as_of or as_of.date() < settings.workdays.previous(run_date):
@@ -45,46 +39,19 @@ def by_hand(db: Session, settings: Settings, now: datetime, paths: list[Path], *
     appointments.mend_blocks(db)
     ingest = Ingest(db, settings, now, dry_run=dry_run, force=force)
     intake = ingest.files(paths) if paths else ingest.configured_source()
-    intake.notes += unmatched_specialties(appointments.load(db, ["specialty"]).specialty, settings)
+    intake.notes += unmatched_names(db, settings, appointments.load(db, ["specialty"]).specialty)
     return intake
 
 
-def seed(db: Session, settings: Settings, run_date: date, now: datetime) -> Intake:
-    """Load the pilot's history the first time; settle the past days and book the coming ones every time."""
-    if _holds_real_data(db):
-        raise NoshowError(
-            "This database holds real appointments, so it takes no synthetic ones. Use another database_url."
-        )
-    workdays, first = settings.workdays, exports.first_synthetic(db)
-    days = set(workdays.between(run_date, workdays.window(run_date)[1] + timedelta(days=DEMO_BOOKED_DAYS)).tolist())
-    frames = [] if first else [synthetic.pilot_history(run_date, workdays)]
-    if first:
-        stored = appointments.load(db, ["starts_at", "status"])
-        unsettled = stored.starts_at[stored.status != BOOKED].max().date() + timedelta(days=1)
-        past = workdays.between(max(unsettled, date.fromisoformat(first.name)), run_date - timedelta(days=1))
-        was_booked = np.isin(past, stored.starts_at.to_numpy("datetime64[D]"))
-        days |= set(past[was_booked | (past >= np.datetime64(run_date - timedelta(days=DEMO_CATCH_UP_DAYS)))].tolist())
-    raw = synthetic.export(frames + synthetic.agenda(days, workdays), run_date)
-    export = Export(source=exports.SYNTHETIC, name=str(run_date), saved_at=now, mappings="", changed_rows=0, counts={})
-    taken = store(
-        db,
-        settings,
-        export,
-        validate(raw, settings.model_copy(update={"source": Source()}), datetime.combine(run_date, now.time())),
-    )
-    db.commit()
-    return Intake([taken])
-
-
-def unmatched_specialties(specialties: pd.Series, settings: Settings) -> list[str]:
-    """A note for each configured specialty that no stored appointment has."""
-    stored = sorted(specialties.cat.categories)
+def unmatched_names(db: Session, settings: Settings, specialties: pd.Series) -> list[str]:
+    """A note for each name in the settings that no stored appointment has."""
+    wanted = [("specialty", "specialties", settings.calls.named_specialties, specialties)]
+    if types := list(settings.calls.exclude_visit_types):
+        wanted.append(("visit type", "exclude_visit_types", types, appointments.load(db, ["visit_type"]).visit_type))
     return [
-        f'no stored appointment has the specialty "{name}". Choose calls.specialties among: {", ".join(stored[:50])}'
-        for name in settings.calls.named_specialties
-        if stored and fold(name) not in map(fold, stored)
+        f'no stored appointment has the {kind} "{name}". Choose calls.{setting} among: '
+        + (", ".join(sorted(stored.cat.categories)[:50]) or "(none)")
+        for kind, setting, names, stored in wanted
+        for name in names
+        if len(stored) and fold(name) not in map(fold, stored.cat.categories)
     ]
-
-
-def _holds_real_data(db: Session) -> bool:
-    return not exports.is_synthetic(db) and (exports.data_as_of(db) is not None or appointments.count(db) > 0)

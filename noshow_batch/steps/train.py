@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from noshow_batch.db import appointments, exports, results, versions
 from noshow_batch.db.connection import is_database_error
 from noshow_batch.db.schema import ModelVersion
-from noshow_batch.errors import Fault, NoshowError, UsageError, describe
+from noshow_batch.errors import Fault, NoshowError, Remarks, UsageError, describe
 from noshow_batch.intake import pilot_table
 from noshow_batch.model import facts, features, timeline, training
 from noshow_batch.model.history import History
@@ -25,13 +25,11 @@ class TooLittleHistory(NoshowError):
     pass
 
 
-@dataclass(frozen=True)
-class Choice:
+@dataclass
+class Choice(Remarks):
     """The version that scores tonight. With none, the list is unranked."""
 
     version: ModelVersion | None
-    notes: list[str]
-    faults: list[Fault]
 
 
 def load_history(db: Session, settings: Settings, run_date: date = date.max) -> History:
@@ -55,7 +53,7 @@ def nightly(db: Session, settings: Settings, history: History, run_date: date) -
         faults.append(Fault("training", f"Model {fresh.id} was rejected: {fresh.rejection}."))
     current = versions.current(db, run_date)
     use_fresh = fresh and not fresh.rejection and not (current and current.pinned)
-    return Choice(fresh if use_fresh else current, notes, faults)
+    return Choice(fresh if use_fresh else current, notes=notes, faults=faults)
 
 
 def on_history(
@@ -111,11 +109,11 @@ def _version(
     for numbers in (examples.x, examples.y, np.zeros(0) if examples.days is None else examples.days):
         fingerprint.update(numbers.data)
     version = versions.with_fingerprint(db, fingerprint.hexdigest())
-    replay = examples.days is not None and versions.any_trained_since(db, run_date)
+    behind = examples.days is not None and versions.any_trained_since(db, run_date)
     if not version:
         current = versions.current(db, run_date, recipe=recipe)
         model = training.train(recipe, solver, examples, versions.model(db, current) if current else None)
-        status = "rejected" if model.rejection else "replay" if replay else "accepted"
+        status = "rejected" if model.rejection else "replay" if behind else "accepted"
         version = versions.add(
             db,
             model,
@@ -125,7 +123,7 @@ def _version(
             fingerprint=fingerprint.hexdigest(),
             definition=json.loads(written),
         )
-    if version.status == "accepted" and not replay and not versions.is_pinned(db):
+    if version.status == "accepted" and not behind and not versions.is_pinned(db):
         versions.activate(db, version)
     db.commit()
     return version

@@ -113,3 +113,16 @@ def test_text_stays_text_in_the_page_and_the_workbook(clinic):
         [name, f"00{n}", "000 111 222"] for n, name in enumerate(names)
     ]
     assert not any(cell.data_type == "f" or cell.hyperlink for row in rows for cell in row)
+
+
+def test_an_older_copy_of_the_workbook_does_not_undo_a_recorded_call_but_a_newer_one_can(clinic):
+    clinic.run(MON, AGENDA)
+    clinic.fill_in(MON, {"001": "No contesta"})
+    open_in_excel = clinic.workbook(MON).read_bytes()
+    clinic("calls", "record", "001", "cancelled")
+    clinic.workbook(MON).write_bytes(open_in_excel)
+    clinic.run(MON)
+    assert results(clinic) == {"001": "cancelled"}
+    clinic.fill_in(MON, {"001": "Confirma"})
+    clinic.run(MON)
+    assert results(clinic) == {"001": "confirmed"}

@@ -101,12 +101,13 @@ def test_a_move_ends_the_quiet_and_the_confirmation_does_not_follow(clinic, move
     assert clinic.sql("SELECT result FROM v_call_list ORDER BY run_date") == [("confirmed",), (None,)]
 
 
-def test_a_move_ends_the_quiet_in_an_export_without_ids(clinic):
+@pytest.mark.parametrize("kept", [TUE, THU], ids=["a later one", "the one confirmed"])
+def test_a_move_ends_the_quiet_in_an_export_without_ids(clinic, kept):
     clinic.set(source__mode="snapshot")
-    others = [visit(n, day, appointment_id="") for n in range(3) for day in (TUE, WED)]
-    clinic.night(MON, [*others, visit("", TUE, appointment_id="", patient="P")])
+    others = [visit(n, day, appointment_id="") for n in range(3) for day in (TUE, WED, THU)]
+    clinic.night(MON, others + course(days=[TUE, THU], appointment_id=""))
     clinic("calls", "record", "P", "confirmed", "--date", MON)
-    assert "P" in clinic.night(TUE, [*others, visit("", WED, appointment_id="", patient="P")])
+    assert "P" in clinic.night(TUE, others + course(days=[kept, WED], appointment_id=""))
 
 
 def test_the_daily_maximum_counts_patients_and_the_totals_add_up(clinic):
@@ -141,3 +142,15 @@ def test_times_print_as_booked_across_both_clock_changes(lite):
         lite.export([visit(instant, instant, time="") for instant in instants])
         lite.run(run_date, status=None)
         assert lite.page(run_date).count(", 09:00</b>") == 3
+
+
+def test_a_mark_counts_however_it_is_written_and_on_any_row(clinic):
+    clinic.night(MON, [visit(n, WED) for n in range(8)])
+    cells = ["Fallecido", "10/02/2026", "Vivo", "01/01/1900", "NULL"]
+    rejected, twin = visit(5, WED, "Baja por exitus", deceased="S"), visit(6, WED, "cancelled", deceased="S")
+    rows = [visit(n, WED, deceased=cell) for n, cell in enumerate(cells)]
+    assert clinic.night(TUE, [*rows, rejected, twin, visit(6, WED), visit(7, WED, do_not_call="No llamar")]) == [
+        "P2",
+        "P3",
+        "P4",
+    ]

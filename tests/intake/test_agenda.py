@@ -123,3 +123,78 @@ def test_a_late_cancellation_is_a_no_show_only_by_setting_and_is_never_listed(cl
     clinic.run(MON)
     assert clinic.sql("SELECT row_count FROM model_versions ORDER BY id") == [(400,), (402,)]
     assert not clinic.probabilities(MON)
+
+
+def test_a_missed_appointment_rebooked_under_its_id_is_listed_and_its_outcome_kept(clinic):
+    clinic.ingest([visit(1, MON, "no_show")], TUE)
+    for _ in range(2):
+        clinic.run(WED, [visit(1, THU)])
+    assert clinic.listed(WED) == ["P1"]
+    assert clinic.statuses() == {f"A1@{MON} 09:00:00": "no_show", "A1": "booked"}
+
+
+def test_one_status_set_back_to_booked_does_not_make_an_export_old(clinic):
+    past = [visit("a", MON, "no_show"), visit("b", MON, "attended")]
+    clinic.ingest(past + day_of(5), TUE)
+    clinic.run(WED, [past[0] | {"status": "booked"}, past[1], visit(0, FRI), *day_of(3, first=1)])
+    assert clinic.listed(WED) == ["P1", "P2", "P3"]
+    assert clinic.statuses()["Aa"] == "no_show"
+
+
+def test_a_late_snapshot_yields_to_a_later_one_that_changed_nothing(clinic):
+    for saved in (MON, WED):
+        clinic.ingest(day_of(5), saved)
+    clinic.ingest([visit(0, THU, "cancelled"), *day_of(3, first=1)], TUE)
+    assert set(clinic.statuses().values()) == {"booked"}
+
+
+def test_a_late_file_of_changes_still_moves_what_no_later_one_touched(clinic):
+    clinic.set(source__mode="changes")
+    clinic.ingest(day_of(2))
+    clinic.ingest([visit(0, THU, "cancelled")], WED)
+    clinic.ingest([visit(0, THU, time="12:00"), visit(1, FRI)], TUE)
+    assert clinic.sql("SELECT starts_at, status FROM v_appointments ORDER BY 1") == [
+        (f"{THU} 09:00:00", "cancelled"),
+        (f"{FRI} 09:00:00", "booked"),
+    ]
+
+
+@pytest.mark.parametrize("emptied", [MON, FRI], ids=["past", "to come"])
+def test_a_day_emptied_by_a_sick_leave_does_not_hold_up_the_others(clinic, emptied):
+    clinic.ingest(day_of(60) + day_of(6, emptied, 100))
+    assert "on such days" in clinic.ingest(day_of(59) + day_of(2, emptied, 100), TUE).out
+    assert withdrawn(clinic) == {"A59"}
+
+
+def test_saving_one_of_a_days_files_again_keeps_the_others_in_the_export(clinic):
+    clinic.export(day_of(7), name="north.csv")
+    clinic.export(day_of(3, first=7), name="south.csv")
+    clinic("ingest")
+    clinic.export(day_of(6), name="north.csv")
+    clinic("ingest")
+    assert withdrawn(clinic) == {"A6"}
+
+
+def test_mending_a_refused_part_makes_up_the_withdrawals(clinic):
+    clinic.ingest(day_of(10))
+    clinic.export(day_of(6), TUE)
+    clinic.export("damaged", TUE, "south.csv")
+    clinic("ingest", status=1)
+    clinic.export(day_of(3, first=7), TUE, "south.csv")
+    clinic("ingest")
+    assert withdrawn(clinic) == {"A6"}
+
+
+def test_an_old_file_copied_again_beside_a_new_one_is_still_old(clinic):
+    old = f"Id cita;NHC;Fecha;Servicio;Atendido\n1;1;{TUE};Fisio;NO\n"
+    clinic.ingest(old, MON, "old.csv")
+    clinic.export(old, THU, "old.csv")
+    clinic.export([visit(2, FRI)], THU)
+    clinic("ingest")
+    assert clinic.statuses() == {"1": "booked", "A2": "booked"}
+
+
+def test_an_export_without_ids_that_gains_its_times_makes_no_twins(clinic):
+    for saved, time in ((MON, ""), (TUE, "09:00"), (WED, ""), (THU, "09:00")):
+        clinic.ingest([visit(1, "2026-02-20", "no_show", time=time, appointment_id="")], saved)
+    assert clinic.sql("SELECT starts_at FROM appointments") == [("2026-02-20 09:00:00",)]

@@ -51,6 +51,7 @@ def test_a_file_is_taken_again_when_it_or_the_mappings_change(clinic):
         (as_csv(history(9)).replace("PH3", '"PH3'), "quote on line 5 is never closed"),
         (as_csv([visit(1, patient_name="x" * 20_000)]), "longer than 10,000"),
         ("", "empty"),
+        ("<html><table><tr><td>NHC", "save it as xlsx"),
         (b"PK\x03\x04 cut short", "damaged"),
         (bytes(range(256)) * 9 + b"\x81", "neither a workbook nor text"),
     ],
@@ -79,6 +80,7 @@ def test_swapped_statuses_refuse_the_file_whole_unless_forced(clinic):
 def test_ids_that_now_belong_to_other_patients_refuse_the_file(clinic):
     clinic.ingest([visit(n, patient=f"00{n}") for n in range(9)])
     assert "leading zeros" in clinic.ingest([visit(n, patient=f"{n}") for n in range(9)], TUE, status=1).err
+    assert "row numbers" in clinic.ingest([visit(n, patient=f"X{n}") for n in range(9)], TUE, status=1).err
 
 
 def test_input_past_a_limit_is_refused_unread(lite):
@@ -132,3 +134,24 @@ def test_progress_shows_on_a_terminal_only(lite):
             shown += piece
     assert b"Storing appointments" in shown
     assert lite("ingest").err == ""
+
+
+def test_a_sheet_of_appointments_with_a_missing_column_is_not_passed_over(lite):
+    book = openpyxl.Workbook()
+    for name, header in (("Mañana", "Fecha"), ("Tarde", "Cuándo")):
+        sheet = book.create_sheet(name)
+        sheet.append(["NHC", header, "Servicio", "Estado"])
+        sheet.append([1, TUE, "Fisio", "Citada"])
+    book.save(content := io.BytesIO())
+    assert 'sheet "Tarde" has no column for starts_at' in lite.ingest(content.getvalue(), name="a.xlsx", status=1).err
+
+
+def test_settings_that_find_nothing_and_unused_columns_are_told(lite):
+    lite.set(source__columns={"deceased": "Defuncion (S/N)"}, calls__exclude_visit_types=["Domicilio"])
+    path = lite.export([visit(1, Defunción="S", Diagnóstico="x", Asistencia="Ambulatoria", visit_type="En casa")])
+    assert "Diagnóstico" in lite("ingest", path, "--dry-run").out
+    lite.run(MON)
+    said = lite.one("SELECT message FROM runs")
+    assert 'no column "Defuncion (S/N)", which is mapped to deceased' in said
+    assert 'visit type "Domicilio". Choose calls.exclude_visit_types among: En casa' in said
+    assert lite.held_back(MON) == {"A1": "deceased"}

@@ -69,6 +69,15 @@ def test_a_yes_no_column_is_read_by_its_header_and_the_day_of_saving(clinic, hea
     assert clinic.statuses() == {"A0": "no_show", "A1": "attended", "A2": "booked", "A3": "booked", "A4": "booked"}
 
 
+def test_beside_a_yes_no_column_a_cancellation_date_means_cancelled(lite):
+    rows = [
+        visit(n, day, Atendido=cell, cancelled_at=PAST)
+        for n, (day, cell) in enumerate([(PAST, "No"), (TUE, "No"), (PAST, "Sí")])
+    ]
+    lite.ingest([without(row, "status") for row in rows])
+    assert lite.statuses() == {"A0": "cancelled", "A1": "cancelled", "A2": "attended"}
+
+
 def test_a_state_column_and_an_attendance_column_are_read_together(lite):
     lite.ingest([visit(1, PAST, "Citada", Atendido="NO"), visit(2, PAST, "Anulada", Atendido="NO")])
     assert lite.statuses() == {"A1": "no_show", "A2": "cancelled"}
@@ -122,6 +131,12 @@ def test_a_date_without_a_time_is_that_date_in_every_zone(clinic, zone, suffix):
         ("3/3/26 0:00", "30/12/1899 16:20:00", "16:20:00"),
         ("46084", "0,375", "09:00:00"),
         ("2026/3/3", "9.3", "09:30:00"),
+        ("3/3/2026", "16:00-16:45", "16:00:00"),
+        ("3/3/2026", "9-10", "09:00:00"),
+        ("3/3/2026 9:00 - 9:30", "", "09:00:00"),
+        ("3/3/2026", "de 9.30 a 10.15", "09:30:00"),
+        ("2026-03-03T09:00-03:00", "", "13:00:00"),
+        ("2026-03-03T02:00:00-05:00", "", "08:00:00"),
         ("202603031745", "", "17:45:00"),
         ("3 marzo 2026 - 9:15", "", "09:15:00"),
     ],
@@ -133,8 +148,14 @@ def test_dates_and_times_as_people_write_them(lite, day, time, stored):
 
 @pytest.mark.parametrize(
     ("column", "cell", "stored"),
-    [("distance_km", "12,5 km", 12.5), ("distance_km", "1.25E+01", 12.5), ("distance_km", "1.250", 1.25),
-     ("days_since_last", "1.250", 1250), ("previous_no_shows", "2.000", 2), ("age", "４５", 45)],
+    [
+        ("distance_km", "12,5 km", 12.5),
+        ("distance_km", "1.25E+01", 12.5),
+        ("distance_km", "1.250", 1.25),
+        ("days_since_last", "1.250", 1250),
+        ("previous_no_shows", "2.000", 2),
+        ("age", "４５", 45),
+    ],
 )
 def test_numbers_as_people_write_them(lite, column, cell, stored):
     lite.ingest([visit(1, **{column: cell})])
@@ -192,7 +213,9 @@ def test_what_a_later_export_leaves_out_stays(clinic):
 def test_previous_no_shows_that_is_a_total_is_reported_and_not_used(new_clinic):
     honest, leaky, rows = new_clinic(), new_clinic(), [*history(), visit(1, age=30)]
     honest.run(MON, rows)
-    said = leaky.run(MON, [row | {"previous_no_shows": int(row["status"] == "no_show")} for row in rows]).out
+    totals = [row | {"previous_no_shows": int(row["status"] == "no_show")} for row in rows]
+    next(row for row in totals if row["status"] == "no_show")["previous_no_shows"] = 0  # a stray
+    said = leaky.run(MON, totals).out
     assert "total on the day of export" in said
     assert leaky.probabilities(MON) == honest.probabilities(MON)
 
@@ -237,6 +260,10 @@ class TestDateOrder:
         clinic.ingest([visit(2, "03/05/2026")], TUE)
         clinic.ingest([visit(3, "03/06/2026"), visit(4, "13/06/2026")], FRI)
         assert [start[:10] for start in starts(clinic)] == ["2026-03-04", "2026-03-05", "2026-06-03", "2026-06-13"]
+
+    def test_one_birth_date_does_not_overturn_what_earlier_files_proved(self, clinic):
+        clinic.ingest([visit(1, "13/04/2026")])
+        assert "birth date on line 2" in clinic.ingest([visit(2, "03/12/2026", birth_date="05/13/1970")], status=1).err
 
     def test_the_setting_comes_first(self, clinic):
         clinic.set(source__date_order="month-first")

@@ -125,7 +125,8 @@ def test_forget_leaves_no_trace_and_keeps_everyone_else(clinic):
 
 
 def test_a_forgotten_patients_old_rows_stay_out_and_their_mark_holds(clinic):
-    old = [marked(1, "2026-02-02", "no_show"), marked(2, THU, do_not_call="Sí"), visit(3)]
+    far_ahead = date.today() + timedelta(days=150)
+    old = [marked(1, "2026-02-02", "no_show"), marked(2, far_ahead, do_not_call="Sí"), visit(3)]
     clinic.ingest(old)
     clinic("forget", "MARKER-ID")
     assert "2 forgotten" in clinic.ingest(old, TUE).out
@@ -157,3 +158,14 @@ def test_retention_is_off_by_default_and_clears_contacts_lists_and_scores(clinic
     assert clinic.sql("SELECT DISTINCT run_date FROM v_scores") == [(str(later),)]
     assert clinic.sql("SELECT result, note FROM v_call_results") == [("confirmed", None)]
     assert {path.stem for path in clinic.out.iterdir()} == {f"calls-{later}"}
+
+
+def test_an_export_does_not_bring_back_what_retention_cleared(clinic):
+    clinic.set(privacy__keep_contacts_days=30)
+    for saved in (MON, THU):
+        clinic.ingest([marked(1, "2025-06-02", "attended", birth_date="1980-06-01"), visit(2)], saved)
+    assert clinic.sql("SELECT phone, birth_date, age FROM v_appointments ORDER BY starts_at") == [
+        (None, None, 45),
+        ("000111222", None, None),
+    ]
+    assert "nothing new" in clinic.run(THU, status=3).err
