@@ -63,8 +63,8 @@ class Site:
         mode = "changes" if export.stem == "changes" else "snapshot"
         return self.run(*NOSHOW, "run", "--date", day, source__path=export, source__mode=mode)
 
-    def script(self, export, day, recipe="logistic"):
-        return self.run(*BASELINE, self.url, export, day, recipe)
+    def script(self, export, day, recipe="logistic", url=None):
+        return self.run(*BASELINE, url or self.url, export, day, recipe)
 
 
 def measure(label, site, action, repeats):
@@ -80,21 +80,24 @@ def measure(label, site, action, repeats):
 
 def nights(data, empty, options):
     first, changes, again = (data / f"{name}.csv" for name in ("first", "changes", "again"))
+
+    def compare(label, site, method, *arguments):
+        measure(label, site, lambda copy: method(copy, *arguments), options.repeats)
+
     with empty.copy() as ours, empty.copy() as theirs:
-        measure("first night: noshow", empty, lambda site: site.night(first, FIRST_NIGHT), options.repeats)
+        compare("first night: noshow", empty, Site.night, first, FIRST_NIGHT)
         ours.night(first, FIRST_NIGHT)
-        measure("ordinary night: noshow", ours, lambda site: site.night(changes, SECOND_NIGHT), options.repeats)
-        measure("whole history again: noshow", ours, lambda site: site.night(again, SECOND_NIGHT), options.repeats)
+        compare("ordinary night: noshow", ours, Site.night, changes, SECOND_NIGHT)
+        compare("whole history again: noshow", ours, Site.night, again, SECOND_NIGHT)
         if not options.no_baseline:
-            measure("first night: baseline", empty, lambda site: site.script(first, FIRST_NIGHT), options.repeats)
+            compare("first night: baseline", empty, Site.script, first, FIRST_NIGHT)
             theirs.script(first, FIRST_NIGHT)
-            for name, recipe in (("baseline", "logistic"), ("Utrecht's recipe", "utrecht")):
-                measure(
-                    f"ordinary night: {name}",
-                    theirs,
-                    lambda site, r=recipe: site.script(changes, SECOND_NIGHT, r),
-                    options.repeats,
-                )
+            compare("ordinary night: baseline", theirs, Site.script, changes, SECOND_NIGHT)
+            compare("ordinary night: Utrecht's recipe", theirs, Site.script, changes, SECOND_NIGHT, "utrecht")
+            if not empty.server:
+                bare = ("logistic", "bench.db")
+                compare("first night: baseline on sqlite3", empty, Site.script, first, FIRST_NIGHT, *bare)
+                compare("ordinary night: baseline on sqlite3", theirs, Site.script, changes, SECOND_NIGHT, *bare)
         if options.commands:
             ours.night(changes, SECOND_NIGHT)
             commands(data, empty, ours)

@@ -3,6 +3,7 @@
 It is vectorised throughout and reads only the columns that it needs. It checks nothing and has no keys.
 """
 
+import sqlite3
 import sys
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from sqlalchemy import create_engine
 
 url, export, today, recipe = sys.argv[1], sys.argv[2], pd.Timestamp(sys.argv[3]), sys.argv[4]
-engine = create_engine(url.replace("postgresql://", "postgresql+psycopg://"))
+# Given a bare file name, it uses Python's own SQLite driver, on which pandas is faster.
+engine = create_engine(url.replace("postgresql://", "postgresql+psycopg://")) if ":" in url else sqlite3.connect(url)
 dates = ["starts_at", "booked_at", "birth_date"]
 
 new = pd.read_csv(export, dtype={"patient_id": str, "phone": str}, parse_dates=dates)

@@ -57,6 +57,7 @@ PatientId = Annotated[str, Argument(help="The record number, as the export gives
 
 def main() -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])  # libraries' messages may quote data
+    logging.captureWarnings(True)
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -43,7 +43,7 @@ def night(night: Night) -> str:
                 f"{start:%Y-%m-%d %H:%M}".removesuffix(" 00:00") + f" {specialty}"
                 for start, specialty in night.freed[:SHOWN_SLOTS]
             ]
-            lines.append(("Freed", f"{len(night.freed):,} slots, all in v_freed_slots: {'; '.join(slots)}"))
+            lines.append(("Freed slots", f"{len(night.freed):,}, all in v_freed_slots: {'; '.join(slots)}"))
         lines += [("List" * (kind == "html"), str(path)) for kind, path in night.written.paths.items()]
     return _labelled([*lines, *(("Note", note) for note in night.notes)])
 

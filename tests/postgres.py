@@ -51,10 +51,10 @@ class Server:
     def url(self, database):
         return f"postgresql://noshow:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, like="template1"):
+    def new_database(self, like="template1", encoding="UTF8"):
         name = f"db_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as admin:
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE {like}")
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {like} ENCODING {encoding}")
         return self.url(name)
 
     def drop_database(self, url):

@@ -19,9 +19,13 @@ from noshow_batch.errors import NoshowError, PassingError, UsageError
 from noshow_batch.settings import Settings
 
 ADVISORY_LOCK = int.from_bytes(b"noshow")
-# Without these, a silent network would hang a run for hours.
-POSTGRESQL_TIMEOUTS = {"connect_timeout": "20", "keepalives_idle": "60", "tcp_user_timeout": "300000"}
-SQLITE_PRAGMAS = ("foreign_keys = ON", "secure_delete = ON", "temp_store = MEMORY", "cache_size = -65536")
+POSTGRESQL_DEFAULTS = {
+    "client_encoding": "utf8",  # whatever the database's own is
+    "connect_timeout": "20",  # without these, a silent network would hang a run for hours
+    "keepalives_idle": "60",
+    "tcp_user_timeout": "300000",
+}
+SQLITE_PRAGMAS = ("foreign_keys = ON", "secure_delete = ON", "threads = 2", "cache_size = -16384")
 
 
 class Busy(PassingError):
@@ -86,10 +90,10 @@ def locked(connection: Connection, settings: Settings, *, wait: bool = True) -> 
     yield  # closing the connection releases it
 
 
-def with_timeouts(url: URL) -> URL:
+def with_defaults(url: URL) -> URL:
     if url.drivername != "postgresql+psycopg":
         return url
-    return url.update_query_dict({key: value for key, value in POSTGRESQL_TIMEOUTS.items() if key not in url.query})
+    return url.update_query_dict({key: value for key, value in POSTGRESQL_DEFAULTS.items() if key not in url.query})
 
 
 def is_database_error(error: BaseException) -> bool:
@@ -119,7 +123,7 @@ def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
 
 
 def _engine(url: URL) -> Engine:
-    engine = create_engine(with_timeouts(url), poolclass=NullPool, hide_parameters=True)
+    engine = create_engine(with_defaults(url), poolclass=NullPool, hide_parameters=True)
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _prepare_sqlite)
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))

@@ -36,7 +36,6 @@ def scrub(db: Session) -> None:
         connection.exec_driver_sql("ANALYZE patients, appointments, call_results")
     db.commit()
     if connection.dialect.name == "sqlite":
-        driver.execute("PRAGMA temp_store = FILE")  # the rebuilt database may not fit in memory
         driver.execute("VACUUM")
         if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise PassingError(

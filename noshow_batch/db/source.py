@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import URL, NullPool, create_engine
 from sqlalchemy.exc import NoSuchModuleError
 
-from noshow_batch.db.connection import explain, is_database_error, with_timeouts
+from noshow_batch.db.connection import explain, is_database_error, with_defaults
 from noshow_batch.db.migrate import sqlite_file
 from noshow_batch.errors import PassingError
 
@@ -23,7 +23,7 @@ def stream(url: URL, query: str) -> Iterator[tuple[list[str], Sequence[Sequence[
     if (path := sqlite_file(url)) and not path.is_file():
         raise PassingError(f"There is no database {path}. Check source.url.")
     try:
-        engine = create_engine(with_timeouts(url), poolclass=NullPool, hide_parameters=True)
+        engine = create_engine(with_defaults(url), poolclass=NullPool, hide_parameters=True)
     except (ImportError, NoSuchModuleError) as error:
         package = getattr(error, "name", None) or "its SQLAlchemy dialect"
         raise PassingError(

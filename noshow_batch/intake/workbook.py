@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -12,10 +13,12 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from noshow_batch.errors import Refused
 from noshow_batch.intake.columns import HEADER_WITHIN_LINES, NoHeader, find_header
 from noshow_batch.intake.table import RawTable, cell_text, from_rows
+from noshow_batch.progress import progress
 from noshow_batch.settings import Source
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_UNPACKED_BYTES = 2 << 30
+BATCH_ROWS = 20_000
 MAX_SHEET_CELLS = 100_000_000
 
 
@@ -23,16 +26,20 @@ def read(content: bytes, source: Source, needed: Sequence[str]) -> RawTable:
     """Every visible sheet that has the needed columns, as one table."""
     raw, parts, skipped = RawTable({}, pa.table({})), [], []
     for name, rows in sheets(content):
+        head = list(islice(rows, HEADER_WITHIN_LINES))
         try:
-            header = find_header([list(map(cell_text, row)) for row in rows[:HEADER_WITHIN_LINES]], source, needed)
+            header = find_header([list(map(cell_text, row)) for row in head], source, needed)
         except NoHeader as refusal:
             if refusal.holds_appointments:
                 raise Refused(f'its sheet "{name}" has {refusal}') from None
-            skipped.append((len(rows), refusal))
-            raw.notes += [f'the sheet "{name}" has no appointment headers, and was left out'] if len(rows) > 5 else []
+            skipped.append((len(head), refusal))
+            raw.notes += [f'the sheet "{name}" has no appointment headers, and was left out'] if len(head) > 5 else []
             continue
-        cells = from_rows(header, rows[header.index + 1 :], header.index + 2)
-        parts.append(cells.append_column("sheet", pa.repeat(name, len(cells))))
+        line = header.index + 2
+        for batch in chain([head[header.index + 1 :]], _batches(rows)):
+            parts.append(from_rows(header, batch, line).append_column("sheet", pa.repeat(name, len(batch))))
+            line += len(batch)
+            progress(f"Reading a workbook: {line:,} rows")
         raw.headers, raw.unused = header.names | raw.headers, list(dict.fromkeys(raw.unused + header.unused))
     if not parts:
         raise max(skipped, key=lambda sheet: sheet[0], default=(0, Refused("it has no visible sheet.")))[1]
@@ -40,19 +47,22 @@ def read(content: bytes, source: Source, needed: Sequence[str]) -> RawTable:
     return raw
 
 
-def sheets(content: bytes) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
+def sheets(content: bytes) -> Iterator[tuple[str, Iterator[Sequence[object]]]]:
     try:
         if content.startswith(SIGNATURES[0]):
             _check_size(zipfile.ZipFile(io.BytesIO(content)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
-                yield (
-                    sheet.name,
-                    book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False),
-                )
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                yield sheet.name, cells.iter_rows() if cells.height else iter(())
     except (CalamineError, zipfile.BadZipFile, zlib.error):
         raise Refused("the workbook is damaged, cut short or has a password. Save it again without one.") from None
+
+
+def _batches(rows: Iterator[Sequence[object]]) -> Iterator[list[Sequence[object]]]:
+    while batch := list(islice(rows, BATCH_ROWS)):
+        yield batch
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

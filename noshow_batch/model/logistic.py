@@ -38,13 +38,13 @@ class Scaler:
     def fit(cls, x: Array) -> "Scaler":
         mean, std = np.zeros(len(x)), np.ones(len(x))
         for number, values in enumerate(x):
-            if np.isnan(total := values.sum(dtype=np.float64)):
+            if np.isnan(total := values.sum()):
                 values = values[~np.isnan(values)]
-                total = values.sum(dtype=np.float64)
+                total = values.sum()
             if len(values):
-                mean[number] = total / len(values)
-                spread = np.sqrt(np.square(values - x.dtype.type(mean[number])).mean())
-                std[number] = spread if spread > 1e-6 * max(1, abs(mean[number])) else 1
+                mean[number] = centre = total / len(values)
+                spread = np.sqrt(np.vdot(centred := values - centre, centred) / len(values))
+                std[number] = spread if spread > 1e-5 * max(1, abs(centre)) else 1
         return cls(mean, std)
 
     def apply(self, x: Array) -> Array:

@@ -19,16 +19,16 @@ WIDTHS = {
     "position": 6,
     "name": 32,
     "record": 14,
-    "age": 7,
-    "phone": 22,
+    "age": 8,
+    "phone": 20,
     "appointment": 34,
+    "result": 16,
+    "note": 36,
+    "reference": 0,  # hidden, and among the others so that sorting carries it along
     "specialty": 18,
-    "risk": 9,
-    "reasons": 34,
     "last_call": 22,
-    "reference": 0,
-    "result": 22,
-    "note": 40,
+    "risk": 9,
+    "reasons": 80,
 }
 
 
@@ -48,7 +48,8 @@ def write(sheet: Sheet, words: Words) -> bytes:
     with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True, **as_text}) as book:
         page = book.add_worksheet(words("workbook.synthetic" if sheet.call_list.synthetic else "workbook.sheet"))
         plain = {"valign": "top", "text_wrap": True, "num_format": "@", "bottom": 4}
-        special = {"position": {"num_format": "0"}, "age": {"num_format": "0"}, "risk": {"num_format": "0%"}}
+        numbers = {"position": "0", "age": "0", "risk": "0%"}
+        special = {name: {"num_format": shape, "align": "center"} for name, shape in numbers.items()}
         special |= {name: {"bg_color": "#FFF8DC"} for name in ("result", "note")}
         head = book.add_format({"bold": True, "bg_color": "#E4E4E4", "bottom": 1})
         cells = [_cells(row, words) for row in sheet.rows]

@@ -44,7 +44,7 @@ def test_a_refreshed_list_keeps_its_results_and_those_who_were_called(clinic):
     assert clinic.listed(MON) == ["001", "004"]
     assert results(clinic) == {"004": "confirmed"}
     assert clinic.sql("SELECT result FROM v_call_results ORDER BY 1") == [("cancelled",), ("confirmed",)]
-    assert [row[-2] for row in openpyxl.load_workbook(clinic.workbook(MON)).active.values] == [
+    assert [row[6] for row in openpyxl.load_workbook(clinic.workbook(MON)).active.values] == [
         "Resultado",
         None,
         "Confirma",

@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from noshow_batch.db import appointments, migrate
 from noshow_batch.db.connection import open_database
 from noshow_batch.db.schema import Base
-from tests.clinic import MON, ROOT, TUE, WED, history, visit
+from tests.clinic import MON, ROOT, TUE, WED, Clinic, history, visit
 
 NEXT_REVISION = """
 import sqlalchemy as sa
@@ -135,3 +135,11 @@ def test_one_days_rows_from_each_view_are_an_index_lookup(clinic, lookup):
         plan = "\n".join(connection.exec_driver_sql(f"EXPLAIN SELECT * FROM {lookup}").scalars())
     assert any("Index Cond" in line and lookup.split()[2] in line for line in plan.splitlines())
     assert "Seq Scan" not in plan
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_postgresql_database_need_not_be_in_utf8(server, tmp_path, encoding):
+    clinic = Clinic(tmp_path, server.new_database("template0", encoding))
+    for _ in range(2):
+        clinic.run(MON, [*history(), visit(1, patient="Ñ1", patient_name="Íñigo Muñoz", age=20)])
+    assert "Íñigo Muñoz" in clinic.page(MON)

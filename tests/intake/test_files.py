@@ -155,3 +155,14 @@ def test_settings_that_find_nothing_and_unused_columns_are_told(lite):
     assert 'no column "Defuncion (S/N)", which is mapped to deceased' in said
     assert 'visit type "Domicilio". Choose calls.exclude_visit_types among: En casa' in said
     assert lite.held_back(MON) == {"A1": "deceased"}
+
+
+def test_a_rejected_row_of_a_workbook_has_its_sheet_and_row_number(lite):
+    book = openpyxl.Workbook()
+    rows = [["NHC", "Fecha", "Servicio", "Estado"], *([n or None, TUE, "Fisio", "Citada"] for n in range(70, -1, -1))]
+    for line, row in enumerate(rows, 4):
+        for column, cell in enumerate(row, 3):
+            book.active.cell(line, column, cell)
+    book.save(content := io.BytesIO())
+    lite.ingest(content.getvalue(), name="a.xlsx")
+    assert lite.sql("SELECT sheet, line, column_name FROM v_rejected_rows") == [("Sheet", 75, "NHC")]
