@@ -31,7 +31,7 @@ def ours():
 
 
 def theirs(solver, tolerance):
-    scaler = Scaler.fit(examples.x)
+    scaler = Scaler.fit(examples.x, training.LEAST_STD)
     model = LogisticRegression(C=1 / last_night.l2, solver=solver, tol=tolerance, max_iter=2000, warm_start=True)
     start = last_night.fit.rescaled(scaler)
     model.coef_, model.intercept_ = start[None, :-1].astype(np.float32), start[-1:].astype(np.float32)

@@ -37,6 +37,9 @@ with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         clinic.run(day)
         seconds.append(time.perf_counter() - started)
+        if not clinic.is_sqlite:  # as autovacuum would, given a real day between nights
+            with clinic.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                connection.exec_driver_sql("VACUUM")
         if day.weekday() < 5:
             clinic.fill_in(day, {name: str(rng.choice(["Confirma", "No contesta"])) for name in clinic.listed(day)})
         if night % 73 == 0:

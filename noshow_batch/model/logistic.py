@@ -35,7 +35,7 @@ class Scaler:
     std: Array
 
     @classmethod
-    def fit(cls, x: Array) -> "Scaler":
+    def fit(cls, x: Array, least_std: float = 0.0) -> "Scaler":
         mean, std = np.zeros(len(x)), np.ones(len(x))
         for number, values in enumerate(x):
             if np.isnan(total := values.sum()):
@@ -44,7 +44,7 @@ class Scaler:
             if len(values):
                 mean[number] = centre = total / len(values)
                 spread = np.sqrt(np.vdot(centred := values - centre, centred) / len(values))
-                std[number] = spread if spread > 1e-5 * max(1, abs(centre)) else 1
+                std[number] = max(spread, least_std) if spread > 1e-5 * max(1, abs(centre)) else 1
         return cls(mean, std)
 
     def apply(self, x: Array) -> Array:
@@ -78,8 +78,10 @@ class Fit:
 class Objective:
     """(Weighted sum of log losses + l2 / 2 * |weights|^2) / total weight. The bias comes last, unpenalised."""
 
-    def __init__(self, x: Array, y: Array, l2: float = 0.0, row_weights: Array | None = None) -> None:
-        self.x, self.y, self.scaler = x, y.astype(x.dtype), Scaler.fit(x)
+    def __init__(
+        self, x: Array, y: Array, l2: float = 0.0, row_weights: Array | None = None, least_std: float = 0.0
+    ) -> None:
+        self.x, self.y, self.scaler = x, y.astype(x.dtype), Scaler.fit(x, least_std)
         self.row_weights = np.ones(len(y), x.dtype) if row_weights is None else row_weights.astype(x.dtype)
         self.total = float(self.row_weights.sum(dtype=np.float64))
         self.penalty = np.append(np.full(len(x), max(l2, RIDGE)), 0)

@@ -13,6 +13,8 @@ from noshow_batch.model.timeline import day_number, to_date
 
 MIN_OUTCOMES, MIN_OF_EACH = 200, 20
 MEMORY_DAYS = 180  # an outcome's weight halves in this time
+# A feature that has barely varied, as with the first few calls, would be magnified without limit once it does.
+LEAST_STD = 0.2
 HELD_OUT_DAYS, HELD_OUT_ROWS = 28, 2000
 L2_CHOICES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 FOLDS, SEARCH_ROWS, SEARCH_GROWTH = 4, 50_000, 1.25
@@ -127,7 +129,7 @@ def _search_end(count: int) -> int:
 def objective(examples: Examples, l2: float) -> Objective:
     assert examples.days is not None
     age = (examples.days[-1] - examples.days).astype(np.float32)
-    return Objective(examples.x, examples.y, l2, np.exp2(-np.minimum(age / MEMORY_DAYS, 30)))
+    return Objective(examples.x, examples.y, l2, np.exp2(-np.minimum(age / MEMORY_DAYS, 30)), LEAST_STD)
 
 
 def _judge(trial: Fit, l2: float, examples: Examples, cut: int, current: Model | None) -> str | None:

@@ -160,3 +160,13 @@ def test_reasons_are_in_a_clerks_words(lite):
     lite.export(rows.to_csv(index=False))
     lite.run(MON, [*own, visit("X", patient="X", distance_km=33.6, age=80)])
     assert "vive a 34 km; faltó a 4 de sus últimas 5 citas" in lite.page(MON)
+
+
+def test_a_feature_that_has_only_just_begun_to_vary_cannot_run_away():
+    """As the share of reminded visits does in the first days of calling."""
+    sound = examples()
+    rare = np.zeros((1, len(sound)), np.float32)
+    rare[0, np.flatnonzero(sound.y)[-3:]] = 0.02
+    fit = train("history", None, replace(sound, x=np.vstack([sound.x, rare])), None).fit
+    without, later = fit.probabilities(np.array([[0, 0], [0, 0.4]]))
+    assert later == pytest.approx(without, abs=0.1)
