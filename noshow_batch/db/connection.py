@@ -104,6 +104,8 @@ def is_database_error(error: BaseException) -> bool:
 def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
     """Word a driver's error. Its own text is kept only for the kinds that cannot quote a stored value."""
     cause = getattr(error, "orig", None) or error
+    while cause.__context__ and is_database_error(cause.__context__):  # a failed rollback hides why it was needed
+        cause = getattr(cause.__context__, "orig", None) or cause.__context__
     code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None) or ""
     text = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
     for secret in (url.password, *url.normalized_query.get("password", ())):

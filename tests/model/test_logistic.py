@@ -45,7 +45,8 @@ def test_newton_finds_scikit_learns_optimum_from_any_start(seed, l2, dtype):
     x, y = sample(seed)
     shares = np.random.default_rng(seed).random(len(y))
     goal = Objective(x.astype(dtype), y, l2, shares)
-    oracle = LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-12).fit(goal.scaler.apply(x).T, y, shares)
+    penalty = {"alpha": l2} if "alpha" in LogisticRegression().get_params() else {"C": 1 / l2}  # renamed in 1.10
+    oracle = LogisticRegression(**penalty, solver="newton-cholesky", tol=1e-12).fit(goal.scaler.apply(x).T, y, shares)
     for start in (None, newton(Objective(x[:, :300], y[:300])), Fit(goal.scaler, np.full(4, 500.0), -90)):
         fit = newton(goal, start)
         assert fit.converged
