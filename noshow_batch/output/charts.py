@@ -130,5 +130,6 @@ def calibration(axes: Axes, t: Words, y: Array, p: Array) -> None:
 def _diagonal(axes: Axes, t: Words, top: float, x_label: str, y_label: str) -> None:
     axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel=t(x_label), ylabel=t(y_label))
-    axes.xaxis.set_major_formatter(_percents(t))
-    axes.yaxis.set_major_formatter(_percents(t))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(_percents(t))
