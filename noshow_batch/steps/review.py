@@ -1,4 +1,4 @@
-"""Looking back: the backtest and the report. Neither stores anything."""
+"""Looking back: the backtest and the report."""
 
 from datetime import date
 from pathlib import Path
@@ -55,12 +55,11 @@ def write_report(db: Session, settings: Settings, today: date) -> Path:
     model = versions.model(db, version) if version else None
     trial = appraisal.try_out(history, model, day, outcomes) if model else None
     threshold = None
-    if model and version:
-        threshold = score.threshold_for(
-            settings, history, model, day, trial.rows.risk.to_numpy() if trial else np.zeros(0)
-        )
-        if settings.calls.threshold is None and newest and newest.model_version == version.id:
-            threshold = newest.threshold  # as it was printed
+    if version and settings.calls.threshold is None and newest and newest.model_version == version.id:
+        threshold = newest.threshold  # as it was printed
+    elif model:
+        tried = trial.rows.risk.to_numpy() if trial else np.zeros(0)
+        threshold = score.threshold_for(settings, history, model, day, tried)
     desk_work = effect.review(lists.past_scores(db, day))
     contents = report.Contents(
         today, exports.is_synthetic(db), outcomes, version.id if version else None, model, trial, threshold, desk_work

@@ -45,13 +45,9 @@ def score(
         window = _with_risks(window, history, model)
         threshold = threshold_for(settings, history, model, run_date, window.probability.to_numpy())
 
-    calls = results.of_patients(
-        db, window.patient.unique().tolist(), run_date - timedelta(days=settings.calls.quiet_days), run_date
-    )
-    earlier = calls[calls.run_date < pd.Timestamp(run_date)]
-    events = results.appointments_since(
-        db, earlier.patient.unique().tolist(), run_date - timedelta(days=settings.calls.quiet_days)
-    )
+    since = run_date - timedelta(days=settings.calls.quiet_days)
+    earlier = results.of_patients(db, window.patient.unique().tolist(), since, run_date - timedelta(days=1))
+    events = results.appointments_since(db, earlier.patient.unique().tolist(), since)
     events["missed"] = (events.status == NO_SHOW) & (events.starts_at < pd.Timestamp(run_date))
     printed = lists.scores(db, run_date).query("listed and result.notna()")
     window["already_called"] = window.patient.isin(printed.patient)
