@@ -48,7 +48,7 @@ VIEWS = {
         FROM call_results r JOIN appointments a ON a.id = r.appointment
         WHERE r.result IN ('cancelled', 'rescheduled', 'stops_treatment')""",
     "v_call_attempts": """
-        SELECT t.run_date, p.patient_id, t.attempted_at, t.result, t.clerk, t.note
+        SELECT t.run_date, p.patient_id, t.attempted_at, t.result, t.clerk, t.note, t.stands
         FROM call_attempts t JOIN patients p ON p.id = t.patient""",
     "v_rejected_rows": """
         SELECT e.name AS file, e.saved_at, r.sheet, r.line, r.column_name, r.reason
@@ -133,7 +133,7 @@ def downgrade() -> None:
     op.execute("DROP VIEW v_call_attempts")
     for name in VIEWS.keys() & first.VIEWS.keys():
         views.replace(op.get_bind(), name, first.VIEWS[name])
-    for table in ("listings", "workbooks", "handed_over", "call_attempts"):
+    for table in ("listings", "workbooks", "handed_over", "workbook_cells", "call_attempts"):
         op.drop_table(table)
     op.add_column("call_lists", sa.Column("workbook_stamp", sa.Text()))
     op.execute("UPDATE call_results SET result = 'cancelled' WHERE result = 'stops_treatment'")
@@ -233,6 +233,7 @@ def _create_the_desk() -> None:
         "workbooks",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("stamp", sa.Text(), nullable=False),
+        sa.Column("run_date", sa.Date()),
         sa.Column("untouched", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_workbooks"),
     )
@@ -253,13 +254,29 @@ def _create_the_desk() -> None:
         sa.Column("clerk", sa.Text()),
         sa.Column("note", sa.Text()),
         sa.Column("phone", sa.Text()),
-        sa.Column("workbook", sa.Text()),
-        sa.Column("cell", sa.Integer()),
+        sa.Column("by_hand", sa.Boolean(), nullable=False),
+        sa.Column("corrected", sa.Boolean(), nullable=False),
+        sa.Column("stands", sa.Boolean(), nullable=False),
         sa.CheckConstraint(_is_one_of(RESULTS), name="result"),
         child_of("call_attempts", "patient", "patients.id"),
         sa.PrimaryKeyConstraint("id", name="pk_call_attempts"),
     )
-    for table, column in (("listings", "patient"), ("call_attempts", "patient"), ("call_attempts", "run_date")):
+    op.create_table(
+        "workbook_cells",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("workbook", sa.Text()),
+        sa.Column("number", sa.Integer(), nullable=False),
+        child_of("workbook_cells", "attempt", "call_attempts.id"),
+        sa.PrimaryKeyConstraint("id", name="pk_workbook_cells"),
+    )
+    for table, column in (
+        ("listings", "patient"),
+        ("call_attempts", "patient"),
+        ("call_attempts", "run_date"),
+        ("workbook_cells", "attempt"),
+        ("workbook_cells", "workbook"),
+    ):
         op.create_index(f"ix_{table}_{column}", table, [column])
 
 
@@ -268,12 +285,18 @@ def _fill_the_desk() -> None:
     midnight = "r.run_date || ' 00:00:00'" if _is_sqlite() else "r.run_date"
     workbook = "'calls-' || r.run_date || '.xlsx'"
     op.execute(
-        f"""INSERT INTO call_attempts (run_date, patient, attempted_at, result, note, phone, workbook, cell)
+        f"""INSERT INTO call_attempts (run_date, patient, attempted_at, result, note, phone, by_hand, corrected, stands)
             SELECT r.run_date, r.patient, {midnight}, r.result, max(r.note),
                    max(CASE WHEN r.result = 'wrong_number' AND date(p.exported_at) <= r.run_date THEN p.phone END),
-                   max(CASE WHEN NOT r.by_hand THEN {workbook} END), 1
+                   max(CASE WHEN r.by_hand THEN 1 ELSE 0 END) = 1, FALSE, FALSE
             FROM call_results r JOIN patients p ON p.id = r.patient
             WHERE r.result IS NOT NULL GROUP BY r.run_date, r.patient, r.result"""
+    )
+    last = "SELECT max(id) FROM call_attempts GROUP BY run_date, patient"
+    op.execute(f"UPDATE call_attempts SET stands = TRUE WHERE id IN ({last})")
+    op.execute(
+        f"""INSERT INTO workbook_cells (attempt, workbook, number)
+            SELECT r.id, {workbook}, 1 FROM call_attempts r WHERE NOT r.by_hand ORDER BY r.id"""
     )
     op.execute(
         """INSERT INTO listings (run_date, patient, position, part)
@@ -281,7 +304,7 @@ def _fill_the_desk() -> None:
            WHERE position IS NOT NULL GROUP BY run_date, patient"""
     )
     op.execute(
-        f"""INSERT INTO workbooks SELECT {workbook}, r.workbook_stamp, FALSE FROM call_lists r
+        f"""INSERT INTO workbooks SELECT {workbook}, r.workbook_stamp, r.run_date, FALSE FROM call_lists r
             WHERE r.workbook_stamp IS NOT NULL"""
     )
     op.execute(

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+import pandas as pd
 from sqlalchemy.orm import Session
 
-from noshow_batch.calls import attempts, collection, desk, handover, score, workbook
-from noshow_batch.calls.attempts import Subject
+from noshow_batch.calls import attempts, collection, desk, handover, logbook, score, workbook
 from noshow_batch.calls.desk import Written
+from noshow_batch.calls.entries import SECOND
+from noshow_batch.calls.logbook import Recorded
 from noshow_batch.columns import MARKS
 from noshow_batch.db import exports, forgotten, lists, patients, results
 from noshow_batch.db.results import Slot
-from noshow_batch.db.schema import CallAttempt, CallList, Patient
+from noshow_batch.db.schema import CallList, Patient
 from noshow_batch.errors import UsageError
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
@@ -32,7 +34,7 @@ class Call:
     clerk: str | None = None
 
 
-class Recorded(NamedTuple):
+class Receipt(NamedTuple):
     written: Written
     starts: list[datetime]  # of the appointments that the call was about
 
@@ -56,34 +58,34 @@ def reprint(db: Session, settings: Settings, call_list: CallList, now: datetime)
     return written
 
 
-def record(db: Session, settings: Settings, call: Call, run_date: date | None, now: datetime) -> Recorded:
+def record(db: Session, settings: Settings, call: Call, run_date: date | None, now: datetime) -> Receipt:
     """Record one call, after any earlier entry in the workbooks, and bring its list and the handover up to date."""
     result = workbook.result_words(Words.every(settings)).get(fold(call.result))
     if not result:
         raise UsageError(f"RESULT comes after the patient's id, and is one of: {', '.join(RESULTS)}.")
     collection.collect(db, settings)
     patient = patients.get(db, call.patient_id)
-    call_list = desk.stored_list(db, run_date or _latest_listing(db, patient, now.date()), now.date())
-    slots = collection.slots_on_list(db, call_list.run_date, patient) if patient else []
-    if not patient or not (slots or result in MARKS or call_list.run_date in lists.dates_with(db, patient.id)):
+    listed_on, slots = _call_back(db, patient, result, now) if patient and not run_date else (run_date, [])
+    call_list = desk.stored_list(db, listed_on, now.date())
+    if not patient or not (result in MARKS or call_list.run_date in lists.dates_with(db, patient.id)):
         raise UsageError(
             f"That patient has no appointment on the list of {call_list.run_date}. Check the id, or give --date."
         )
-    sessions = desk.later_sessions(db, settings, call_list, [patient.id])
-    later = [Slot(int(row.id), row.starts_at.to_pydatetime()) for row in sessions.itertuples()]
-
-    if result in FREEING and not run_date:
-        scores = lists.scores(db, call_list.run_date)
-        slots = _still_to_come(db, patient, slots, set(scores.specialty[scores.patient == patient.id]), now)
-    subject = Subject(call_list.run_date, patient, slots, later)
-    moment = max([now, *(other.attempted_at for other in results.attempts(db, call_list.run_date, patient.id))])
-    attempt = CallAttempt(attempted_at=moment, result=result, clerk=call.clerk, note=call.note, phone=patient.phone)
-    attempts.add(db, subject, attempt)
-    attempts.keep_note(db, subject, call.note)
-    db.commit()
-    written = reprint(db, settings, call_list, now)
+    earlier = results.attempts(db, call_list.run_date, patient.id)
+    recorded = Recorded(
+        run_date=call_list.run_date,
+        patient_id=patient.patient_id,
+        attempted_at=max([now, *(attempt.attempted_at + SECOND for attempt in earlier)]),
+        result=result,
+        clerk=call.clerk,
+        note=call.note,
+        slots=slots or attempts.slots_on_list(db, call_list.run_date, patient),
+        later=_slots(desk.later_sessions(db, settings, call_list, [patient.id])),
+    )
+    logbook.append(settings, recorded)
+    written = reprint(db, settings, call_list, now)  # which collects it
     written.add_messages(handover.hand_over(db, settings, now, deliver=True))
-    return Recorded(written, [slot.starts_at for slot in slots])
+    return Receipt(written, [slot.starts_at for slot in recorded.slots])
 
 
 def find(db: Session, text: str) -> list[Found]:
@@ -100,7 +102,7 @@ def find(db: Session, text: str) -> list[Found]:
     for listing in lists.listings_of(db, list(own))[:MOST_FOUND]:
         person, calls = own[listing.patient], results.attempts(db, listing.run_date, listing.patient)
         starts = [datetime.fromisoformat(start) for start in (listing.printed or {}).get("starts", [])]
-        result = calls[-1].result if calls else None
+        result = next((call.result for call in calls if call.stands), None)
         found.append(
             Found(
                 listing.run_date, listing.position, person.patient_id, person.patient_name, person.phone, starts, result
@@ -121,29 +123,30 @@ def allow(db: Session, settings: Settings, patient_id: str) -> None:
     db.commit()
 
 
-def _latest_listing(db: Session, patient: Patient | None, today: date) -> date | None:
-    """The last list that printed them or, once its days are over, that scored them. One tried out ahead comes last."""
-    if not patient:
-        return None
-    latest = lists.latest(db, today)
-    printed = [listing.run_date for listing in lists.listings_of(db, [patient.id]) if listing.run_date <= today]
-    own = lists.get(db, max(printed)) if printed else None
-    if own and latest and own.last_day >= latest.run_date:
-        return own.run_date
-    days = [*printed, *lists.dates_with(db, patient.id)]
-    return max((day for day in days if day <= today), default=max(days, default=None))
+def _call_back(db: Session, patient: Patient, result: str, now: datetime) -> tuple[date | None, list[Slot]]:
+    """The list and slots that a call is about: the first of their latest row and their latest scores that is not over.
 
-
-def _still_to_come(
-    db: Session, patient: Patient, slots: list[Slot], specialties: set[str], now: datetime
-) -> list[Slot]:
-    """A patient who rings back once the list's days are over gives up their next session."""
-    latest = lists.latest(db, now.date())
-    if not latest or any(slot.starts_at.date() >= latest.run_date for slot in slots):
-        return slots
+    If both are, a patient who gives up a slot means their next session. A list that was tried out ahead comes last.
+    """
+    latest, scored = lists.latest(db, now.date()), lists.dates_with(db, patient.id)
+    if not latest or not scored:
+        return None, []
+    printed = sorted(listing.run_date for listing in lists.listings_of(db, [patient.id]))
+    until = max(latest.run_date, scored[0])
+    days = [max(own) for own in ([day for day in dates if day <= until] for dates in (printed, scored)) if own]
+    for day in days:
+        slots = attempts.slots_on_list(db, day, patient)
+        if any(slot.starts_at.date() >= latest.run_date for slot in slots):
+            return day, slots
+    if result not in FREEING:
+        return days[-1], []
+    scores = lists.scores(db, days[-1])
     coming = lists.sessions(db, [patient.id], latest.run_date, latest.run_date + timedelta(days=NEXT_SESSION_DAYS))
-    coming = coming[coming.specialty.isin(specialties)]
-    return [Slot(int(row.id), row.starts_at.to_pydatetime()) for row in coming[:1].itertuples()] or slots
+    return days[-1], _slots(coming[coming.specialty.isin(scores.specialty[scores.patient == patient.id])][:1])
+
+
+def _slots(sessions: pd.DataFrame) -> list[Slot]:
+    return [Slot(int(row.id), row.starts_at.to_pydatetime()) for row in sessions.itertuples()]
 
 
 def _has_words(name: str, terms: tuple[str, ...]) -> bool:

@@ -9,11 +9,11 @@ from markupsafe import escape
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.calls import numbering, revision, selection, sheet, workbook_writer, worth
+from noshow_batch.calls import revision, saving, selection, sheet, worth
 from noshow_batch.calls.sheet import Material, Sheet
 from noshow_batch.db import lists, patients, results, workbooks
 from noshow_batch.db.schema import CallList, Listing
-from noshow_batch.errors import Messages, Refused, UsageError
+from noshow_batch.errors import Messages, UsageError
 from noshow_batch.pages import folder
 from noshow_batch.pages.render import render, to_pdf
 from noshow_batch.pages.words import Words
@@ -44,16 +44,16 @@ def write(db: Session, settings: Settings, call_list: CallList, now: datetime) -
     db.commit()
 
     written = Written(call_list, [])
-    for part in numbering.parts(listings, settings.calls.split):
-        own = sheet.build(material, part, [listing for listing in listings if listing.part == part], settings, words)
-        paths = {kind: folder.path(settings, call_list.run_date, kind, part) for kind in folder.FORMATS}
+    sheets = sheet.build(material, listings, settings, words)
+    for own in sheets:
+        paths = {kind: folder.path(settings, call_list.run_date, kind, own.part) for kind in folder.FORMATS}
         page = _page(own, settings, words, written)
         files.write(paths["html"], page.encode(), settings.privacy.group)
-        written.notes += _write_workbook(db, settings, paths["xlsx"], own, words)
         if not _write_pdf(settings, paths["pdf"], page, written):
             del paths["pdf"]
         written.parts.append(Part(own, paths))
     _remove_other_parts(db, settings, written)
+    written.notes += saving.write_workbooks(db, settings, sheets, words)
     return written
 
 
@@ -84,7 +84,7 @@ def _material(db: Session, settings: Settings, call_list: CallList, listings: li
         visits=revision.standing_visits(kept, call_list, call_list.last_day if call_list.replay else latest.run_date),
         patients=patients.load_by_key(db, keys),
         sessions=later_sessions(db, settings, call_list, keys),
-        attempts=results.last_attempts(db, keys, date.min, call_list.run_date),
+        attempts=results.standing_attempts(db, keys, date.min, call_list.run_date),
     )
 
 
@@ -112,30 +112,6 @@ def _page(own: Sheet, settings: Settings, words: Words, said: Messages) -> str:
     return page
 
 
-def _write_workbook(db: Session, settings: Settings, path: Path, own: Sheet, words: Words) -> list[str]:
-    """One that someone has saved is changed in place, and one that is open is left alone. Returns a note if so."""
-    known = workbooks.every(db).get(path.name)
-    exists = path.exists()
-    if exists and not (known and known.stamp == files.stamp(path)):
-        return []  # it has entries that could not be stored, which collection reports, or was saved just now
-    untouched = not exists or bool(known and known.untouched)
-    left_alone = [f"{path.name} is open or locked, so it was left as it is. `noshow list` brings it up to date"]
-    if folder.is_open(path) and exists:
-        return left_alone
-    try:
-        if untouched:
-            content: bytes | None = workbook_writer.write(own, words)
-        else:
-            content = workbook_writer.revise(path.read_bytes(), own, words, Words.every(settings))
-        if content and not (exists and known and known.stamp != files.stamp(path)):
-            files.write(path, content, settings.privacy.group)
-            workbooks.seen(db, path.name, files.stamp(path), untouched=untouched)
-            db.commit()
-    except (PermissionError, Refused):
-        return left_alone
-    return []
-
-
 def _write_pdf(settings: Settings, path: Path, page: str, said: Messages) -> bool:
     try:
         pdf = to_pdf(page) if settings.pdf else None
@@ -152,8 +128,7 @@ def _write_pdf(settings: Settings, path: Path, page: str, said: Messages) -> boo
 def _remove_other_parts(db: Session, settings: Settings, written: Written) -> None:
     """After `calls.split` changes. A workbook that someone has saved stays."""
     untouched = {name for name, workbook in workbooks.every(db).items() if workbook.untouched}
-    start = folder.path(settings, written.call_list.run_date, "html").stem
-    for path in (*folder.pages(settings), *folder.workbooks(settings)):
-        is_ours = path.name in untouched or (path.suffix in (".html", ".pdf") and path.stem.replace("-", "").isalnum())
-        if path.name.startswith(start) and is_ours and path not in written.paths and not folder.is_open(path):
+    for path in (*folder.pages(settings), *(path for path in folder.workbooks(settings) if path.name in untouched)):
+        is_ours = folder.part_of(path, written.call_list.run_date) is not None
+        if is_ours and path not in written.paths and not folder.is_open(path):
             path.unlink()

@@ -30,7 +30,7 @@ class Item:
     patient: int
     patient_id: str
     name: str
-    why: str  # a result, "missed" or "unreachable"
+    why: str  # a result, "moved", "missed" or "unreachable"
     slots: list[datetime]
     clinician: str = ""
     place: str = ""
@@ -83,7 +83,7 @@ def hand_over(db: Session, settings: Settings, now: datetime, *, deliver: bool) 
 
 def gather(db: Session, settings: Settings, day: date) -> Handover:
     freed, dead = handover.freed_but_booked(db, day), handover.reported_dead(db)
-    calls = results.last_attempts(db, None, day - LOOK_BACK, day)
+    calls = results.standing_attempts(db, None, day - LOOK_BACK, day)
     wrong = calls[(calls.result == "wrong_number") & calls.phone.notna()].drop_duplicates("patient", keep="last")
     silent = quiet.unanswering(calls).index
     absent = handover.often_absent(db, day - LOOK_BACK, MISSED_SESSIONS)
@@ -107,7 +107,8 @@ def gather(db: Session, settings: Settings, day: date) -> Handover:
     contents = Handover()
     for slot in freed.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
         place = " · ".join(filter(None, (slot.specialty, slot.site, slot.location)))
-        contents.freed.append(item(slot.patient, slot.result, [slot.starts_at], clinician=slot.clinician, place=place))
+        why = "moved" if slot.moved else slot.result
+        contents.freed.append(item(slot.patient, why, [slot.starts_at], clinician=slot.clinician, place=place))
     contents.deaths = [
         item(call.patient, "deceased", held.get(call.patient, [])) for call in dead.itertuples() if is_current(call)
     ]
@@ -123,7 +124,7 @@ def gather(db: Session, settings: Settings, day: date) -> Handover:
     for (clinician, patient, specialty), own in kept.fillna({"clinician": ""}).groupby(
         ["clinician", "patient", "specialty"]
     ):
-        why = "missed" if (patient, specialty) in missing else "unreachable" if patient in unreachable else None
+        why = "missed" if (patient, specialty) in missing else "unreachable" if patient in unreachable else ""
         if why and not people[patient].deceased:
             by_clinician[clinician].append(item(patient, why, list(own.starts_at)))
     contents.by_clinician = dict(by_clinician)

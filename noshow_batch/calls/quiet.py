@@ -35,7 +35,7 @@ def courses(calls: pd.DataFrame, appointments: pd.DataFrame, run_date: date) -> 
 
 
 def unanswering(attempts: pd.DataFrame) -> pd.Series:
-    """Patients whose last three lists went unanswered, with the last one's date. See `db.results.last_attempts`."""
+    """Patients whose last three lists went unanswered, with the last one's date. See `db.results.standing_attempts`."""
     last = attempts.groupby("patient").tail(UNANSWERED_LISTS)
     unanswered = last[last.result.isin(UNANSWERED)].groupby("patient").run_date.agg(["size", "max"])
     return unanswered["max"][unanswered["size"] == UNANSWERED_LISTS]

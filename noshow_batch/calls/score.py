@@ -131,7 +131,7 @@ def _resting(db: Session, window: pd.DataFrame, run_date: date, quiet_days: int)
     calls = results.of_patients(db, patients, since, yesterday)
     courses = quiet.courses(calls, results.appointments_since(db, calls.patient.unique().tolist(), since), run_date)
     in_course = [course in courses for course in map(quiet.Course, window.patient.tolist(), window.specialty.tolist())]
-    silent = quiet.unanswering(results.last_attempts(db, patients, date.min, yesterday))
+    silent = quiet.unanswering(results.standing_attempts(db, patients, date.min, yesterday))
     return (
         pd.Series(in_course, window.index, dtype=bool)
         | window.patient.isin(silent.index[silent >= pd.Timestamp(since)])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noshow_batch.calls import phones
+from noshow_batch.calls import numbering, phones
 from noshow_batch.calls.revision import CHANGES
 from noshow_batch.db.results import Slot
 from noshow_batch.db.schema import CallList, Listing
@@ -69,7 +69,7 @@ class Material:
     visits: pd.DataFrame  # from `revision.standing_visits`
     patients: pd.DataFrame  # the listed ones' fields, by `id`
     sessions: pd.DataFrame  # from `db.lists.sessions`
-    attempts: pd.DataFrame  # from `db.results.last_attempts`, up to this list's
+    attempts: pd.DataFrame  # from `db.results.standing_attempts`, up to this list's
 
 
 @dataclass(frozen=True)
@@ -130,19 +130,23 @@ class Sheet:
         return sections
 
 
-def build(material: Material, part: str, listings: list[Listing], settings: Settings, words: Words) -> Sheet:
-    """`listings` are this part's, as `revision.revise` leaves them."""
-    rows = _Rows(material, settings, words)
-    return Sheet(
-        call_list=material.call_list,
-        part=part,
-        every_row=[rows.of(listing) for listing in listings],
-        totals=totals(material.scores),
-        revision=max((listing.changed_in or 0 for listing in listings), default=0),
-        show_risk=rows.show_risk,
-        callback_phone=settings.calls.callback_phone,
-        doubt_title=words("sheet.doubt_title"),
-    )
+def build(material: Material, listings: list[Listing], settings: Settings, words: Words) -> list[Sheet]:
+    """One for each part. `listings` are as `revision.revise` leaves them."""
+    rows, whole = _Rows(material, settings, words), totals(material.scores)
+    parts = numbering.parts(listings, settings.calls.split)
+    return [
+        Sheet(
+            call_list=material.call_list,
+            part=part,
+            every_row=[rows.of(listing) for listing in listings if listing.part == part],
+            totals=whole,
+            revision=max((listing.changed_in or 0 for listing in listings if listing.part == part), default=0),
+            show_risk=rows.show_risk,
+            callback_phone=settings.calls.callback_phone,
+            doubt_title=words("sheet.doubt_title"),
+        )
+        for part in parts
+    ]
 
 
 def is_of_use(reason: dict[str, Any]) -> bool:

@@ -49,11 +49,14 @@ class NotOurs(Refused):
     """It has no record number and result columns."""
 
 
-class Attempt(NamedTuple):
+class Typed(NamedTuple):
+    """An attempt, as a row has it."""
+
     cell: int  # 1 or 2
     result: str
     clerk: str | None
     at: time | None
+    was_there: bool  # when we last revised this file
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Entry:
     slots: list[Slot]  # the appointments as they were listed in this very file
     later: list[Slot]
     shown: str  # the result that this file was last written with
-    attempts: list[Attempt]
+    attempts: list[Typed]
     note: str | None
 
 
@@ -104,15 +107,16 @@ def cells(row: Row, run_date: date, words: Words) -> dict[str, object]:
     }
     reference = [
         f"D{run_date}",
-        *(f"{name}:{checksum(own[name])}" for name in REVISABLE),
+        *(seal(name, own[name]) for name in REVISABLE),
         *(f"{visit.appointment}@{visit.starts_at.isoformat()}" for visit in row.visits),
         *(f"{slot.appointment}+{slot.starts_at.isoformat()}" for slot in row.later),
     ]
     return own | {"reference": f"{' '.join(reference)}={row.result or ''}"}
 
 
-def checksum(value: object) -> str:
-    return f"{zlib.crc32(''.join(cell_text(value).split()).encode()):08x}"
+def seal(column: str, value: object) -> str:
+    """Kept in the row's reference, it tells whether a cell has been typed in since."""
+    return f"{column}:{zlib.crc32(''.join(cell_text(value).split()).encode()):08x}"
 
 
 def read(content: bytes, languages: list[Words]) -> Filled:
@@ -123,9 +127,9 @@ def read(content: bytes, languages: list[Words]) -> Filled:
         for cell, suffix in ((1, ""), (2, "2")):
             typed = row.get(f"result{suffix}", "")
             if result := meanings.get(fold(typed)):
-                attempts.append(
-                    Attempt(cell, result, row.get(f"clerk{suffix}") or None, _time(row.get(f"time{suffix}", "")))
-                )
+                clerk, at = row.get(f"clerk{suffix}") or None, _time(row.get(f"time{suffix}", ""))
+                was_there = seal(f"result{suffix}", typed) in row.get("reference", "")
+                attempts.append(Typed(cell, result, clerk, at, was_there))
             elif typed:
                 filled.problems.append(
                     f"row {line} has a result that is not in the drop-down. Choose one, and use the notes."
@@ -158,7 +162,7 @@ def may_name(content: bytes, patient_id: str) -> bool:
         return True
 
 
-def _entry(line: int, row: dict[str, str], attempts: list[Attempt]) -> Entry:
+def _entry(line: int, row: dict[str, str], attempts: list[Typed]) -> Entry:
     reference, _, shown = row.get("reference", "").partition("=")
     day, position = re.match(r"D(\d{4}-\d\d-\d\d)", reference), row.get("position", "")
     phone = row.get("phone", "")
@@ -166,7 +170,7 @@ def _entry(line: int, row: dict[str, str], attempts: list[Attempt]) -> Entry:
         row=line,
         position=int(position) if position.isdecimal() and len(position) < 6 else None,
         patient_id=row["record"],
-        phone=phone if f"phone:{checksum(phone)}" in reference and re.search(r"\d", phone) else "",
+        phone=phone if seal("phone", phone) in reference and re.search(r"\d", phone) else "",
         run_date=date.fromisoformat(day[1]) if day else None,
         slots=_slots(reference, "@"),
         later=_slots(reference, r"\+"),

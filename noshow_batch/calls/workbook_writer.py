@@ -4,14 +4,17 @@ import io
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
-from typing import Any
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import xlsxwriter
 
 from noshow_batch.calls.revision import CHANGES
-from noshow_batch.calls.sheet import Sheet
-from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, WIDTHS, cells, checksum, column_names
+from noshow_batch.calls.sheet import Row, Sheet
+from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, WIDTHS, cells, column_names, seal
 from noshow_batch.errors import Refused
 from noshow_batch.exports.table import cell_text
 from noshow_batch.pages.words import Words
@@ -19,6 +22,14 @@ from noshow_batch.vocabulary import RESULTS
 
 LINE_POINTS = 15
 DETAILS = ("name", "age", "phone", "appointment", "specialty", "remarks", "last_call", "risk", "reasons")
+
+
+class Rows(NamedTuple):
+    """What a saved workbook should show."""
+
+    run_date: date
+    own: list[Row]  # of its part, which it must have
+    others: list[Row]  # that have changed, in case it has them and they are still to be phoned
 
 
 def write(sheet: Sheet, words: Words) -> bytes:
@@ -52,24 +63,26 @@ def write(sheet: Sheet, words: Words) -> bytes:
     return content.getvalue()
 
 
-def revise(content: bytes, sheet: Sheet, words: Words, languages: list[Words]) -> bytes | None:
+def revise(path: Path, rows: Rows, words: Words, languages: list[Words]) -> bytes | None:
     """The same workbook with the list's changes in it, or None if it has them all."""
-    book = _open(content)
+    book = _open(path)
     before = _values(book)
-    waiting = {row.patient_id: row for row in sheet.every_row}
+    waiting, others = ({row.patient_id: row for row in group} for group in (rows.own, rows.others))
     last: dict[str, Any] = {}
     for last in _rows(book, languages):
-        if row := waiting.pop(cell_text(last["record"].value).strip(), None):
-            _revise_row(last, cells(row, sheet.call_list.run_date, words), words, struck=row.is_struck)
+        patient_id = cell_text(last["record"].value).strip()
+        not_phoned = last["result"].value is None
+        if row := waiting.pop(patient_id, None) or (others.get(patient_id) if not_phoned else None):
+            _revise_row(last, cells(row, rows.run_date, words), words, struck=row.is_struck)
     for row in waiting.values():
         if last and not row.is_struck:
-            _append(last, cells(row, sheet.call_list.run_date, words))
+            _append(last, cells(row, rows.run_date, words))
     return None if _values(book) == before else _saved(book)
 
 
-def without_patient(content: bytes, patient_id: str) -> bytes:
+def without_patient(path: Path, patient_id: str) -> bytes:
     """Every row that names them is emptied, on any sheet."""
-    book = _open(content)
+    book = _open(path)
     for row in (row for page in book for row in page.iter_rows()):
         if any(cell_text(cell.value).strip() == patient_id for cell in row):
             for cell in (cell for cell in row if cell.value is not None or cell.comment):
@@ -101,11 +114,11 @@ def _revise_row(row: dict[str, Any], own: dict[str, object], words: Words, *, st
     if "record" not in own:
         changes = dict.fromkeys(DETAILS)
     else:
-        ours = [name for name in REVISABLE if name in row and f"{name}:{checksum(row[name].value)}" in reference]
+        ours = [name for name in REVISABLE if name in row and seal(name, row[name].value) in reference]
         emptied = [name for name in DETAILS if name in row and row[name].value is None]
         changes = {name: own.get(name) for name in (*ours, *emptied)}
-    typed = [cell_text(row[name].value) for name in ("result", "result2") if name in row]
-    recorded = f"{words('column.result')}: {own['result']}" if own.get("result") not in (None, *typed) else ""
+    typed = {name: cell_text(row[name].value) for name in ("result", "result2") if name in row and row[name].value}
+    recorded = f"{words('column.result')}: {own['result']}" if own.get("result") not in (None, *typed.values()) else ""
     warning = "; ".join(filter(None, (str(own["warning"]), recorded)))
     if "warning" in row:
         changes["warning"] = _beside(_less_our_own(row["warning"].value, words), warning)
@@ -114,7 +127,8 @@ def _revise_row(row: dict[str, Any], own: dict[str, object], words: Words, *, st
             row["appointment"].value, f"{warning}: {own['appointment']}" if warning else ""
         )
     if not struck:
-        changes["reference"] = own["reference"]
+        seals = "".join(f" {seal(name, text)}" for name, text in typed.items())
+        changes["reference"] = str(own["reference"]).replace("=", f"{seals}=")
     for name in changes.keys() & row.keys():
         _set(row[name], changes[name])
     for name in row.keys() & set(DETAILS):
@@ -171,14 +185,13 @@ def _values(book: Any) -> list[list[object]]:
     return [list(page.values) for page in book]
 
 
-def _open(content: bytes) -> Any:
+def _open(path: Path) -> Any:
     import openpyxl  # slow to import, and most nights do not need it
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return openpyxl.load_workbook(io.BytesIO(content), rich_text=False)
-    except Exception:  # it raises whatever its parsers do
-        raise Refused("it cannot be changed here. Save it as xlsx, or remove it.") from None
+    if path.suffix.lower() == ".xlsx":  # saving an xlsm would lose its macros
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # it raises whatever its parsers do
+            return openpyxl.load_workbook(io.BytesIO(path.read_bytes()))
+    raise Refused("it cannot be changed here. Save it as xlsx, or remove it.")
 
 
 def _saved(book: Any) -> bytes:

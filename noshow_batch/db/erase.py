@@ -18,6 +18,7 @@ from noshow_batch.db.schema import (
     Export,
     ModelVersion,
     Patient,
+    WorkbookCell,
 )
 from noshow_batch.errors import PassingError
 
@@ -80,8 +81,8 @@ def remarks_before(db: Session, day: date) -> None:
 
 def lists_before(db: Session, day: date) -> int:
     db.execute(update(CallResult).where(CallResult.run_date < day, CallResult.note.is_not(None)).values(note=None))
-    personal = CallAttempt.note.is_not(None) | CallAttempt.clerk.is_not(None) | CallAttempt.workbook.is_not(None)
-    db.execute(
-        update(CallAttempt).where(CallAttempt.run_date < day, personal).values(note=None, clerk=None, workbook=None)
-    )
+    personal = CallAttempt.note.is_not(None) | CallAttempt.clerk.is_not(None)
+    db.execute(update(CallAttempt).where(CallAttempt.run_date < day, personal).values(note=None, clerk=None))
+    old = WorkbookCell.attempt.in_(select(CallAttempt.id).where(CallAttempt.run_date < day))
+    db.execute(update(WorkbookCell).where(old, WorkbookCell.workbook.is_not(None)).values(workbook=None))
     return db.connection().execute(delete(CallList).where(CallList.run_date < day)).rowcount

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 
 import pandas as pd
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import bulk
-from noshow_batch.db.schema import Appointment, CallAttempt, CallResult, HandedOver, Patient
-from noshow_batch.vocabulary import BOOKED, FREEING, NO_SHOW, OUTCOMES
+from noshow_batch.db.results import STILL_FREED
+from noshow_batch.db.schema import Appointment, CallAttempt, CallResult, Export, HandedOver, Patient
+from noshow_batch.vocabulary import BOOKED, NO_SHOW, OUTCOMES
 
 _SLOT = (
     *(Appointment.id, Appointment.patient, Appointment.starts_at, Appointment.specialty, Appointment.status),
@@ -18,11 +19,15 @@ _SLOT = (
 
 
 def freed_but_booked(db: Session, day: date) -> pd.DataFrame:
-    """From that day on, soonest first."""
-    query = select(*_SLOT, CallResult.result).join_from(CallResult, Appointment).where(CallResult.result.in_(FREEING))
-    query = query.where(CallResult.starts_at == Appointment.starts_at, CallResult.patient == Appointment.patient)
-    query = query.where(Appointment.status == BOOKED, CallResult.starts_at >= _midnight(day))
-    return bulk.read(db, query.order_by(Appointment.starts_at, Appointment.id)).drop_duplicates("id")
+    """From that day on, soonest first. `moved` ones were cancelled from a row that showed their former time."""
+    call = (CallAttempt.run_date == CallResult.run_date) & (CallAttempt.patient == CallResult.patient)
+    moved_first = exists().where(
+        Export.id == Appointment.moved_in, call, CallAttempt.stands, Export.saved_at < CallAttempt.attempted_at
+    )
+    moved = (CallResult.result == "cancelled") & (CallResult.patient == Appointment.patient) & moved_first
+    query = select(*_SLOT, CallResult.result, (~STILL_FREED).label("moved")).join_from(CallResult, Appointment)
+    query = query.where(STILL_FREED | moved, Appointment.status == BOOKED, Appointment.starts_at >= _midnight(day))
+    return bulk.read(db, query.order_by(Appointment.starts_at, Appointment.id, "moved")).drop_duplicates("id")
 
 
 def reported_dead(db: Session) -> pd.DataFrame:

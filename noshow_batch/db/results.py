@@ -13,6 +13,13 @@ from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult
 from noshow_batch.vocabulary import BOOKED, FREEING, REACHED
 
+# Of a result beside its appointment. A move books a slot anew, unless the whole treatment was given up.
+STILL_FREED = (
+    CallResult.result.in_(FREEING)
+    & (CallResult.patient == Appointment.patient)
+    & ((CallResult.starts_at == Appointment.starts_at) | (CallResult.result == "stops_treatment"))
+)
+
 
 class Slot(NamedTuple):
     appointment: int
@@ -25,7 +32,7 @@ class FreedSlot(NamedTuple):
 
 
 def attempts(db: Session, run_date: date, patient: int) -> list[CallAttempt]:
-    """On their lists' own windows, oldest first."""
+    """Oldest first."""
     own = select(CallAttempt).filter_by(run_date=run_date, patient=patient)
     return list(db.scalars(own.order_by(CallAttempt.attempted_at, CallAttempt.id)))
 
@@ -82,20 +89,18 @@ def remaining_sessions(db: Session, patient: int, slots: Sequence[Slot], after: 
     return max(courses.values(), key=len, default=[])
 
 
-def last_attempts(db: Session, patients: Sequence[int] | None, since: date, until: date) -> pd.DataFrame:
-    """The attempt that stands on each list, oldest first."""
+def standing_attempts(db: Session, patients: Sequence[int] | None, since: date, until: date) -> pd.DataFrame:
+    """One for each list and patient, oldest first."""
     query = select(CallAttempt.run_date, CallAttempt.patient, CallAttempt.result, CallAttempt.phone)
-    query = query.where(CallAttempt.run_date.between(since, until))
+    query = query.where(CallAttempt.stands, CallAttempt.run_date.between(since, until))
     if patients is not None:
         query = query.where(bulk.among(db, CallAttempt.patient, patients))
-    every = bulk.read(db, query.order_by(CallAttempt.run_date, CallAttempt.attempted_at, CallAttempt.id))
-    return every.drop_duplicates(["run_date", "patient"], keep="last")
+    return bulk.read(db, query.order_by(CallAttempt.run_date, CallAttempt.id))
 
 
 def given_up(db: Session, appointments: Sequence[int], before: date) -> set[int]:
-    """Those that an earlier list's call freed, and that have not moved since."""
-    query = select(CallResult.appointment).join(Appointment).where(CallResult.starts_at == Appointment.starts_at)
-    query = query.where(CallResult.result.in_(FREEING), CallResult.run_date < before)
+    """Those that an earlier list's call freed."""
+    query = select(CallResult.appointment).join(Appointment).where(STILL_FREED, CallResult.run_date < before)
     return set(db.scalars(query.where(bulk.among(db, CallResult.appointment, appointments))))
 
 

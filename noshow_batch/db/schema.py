@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from sqlalchemy import JSON, CheckConstraint, DateTime, Double, ForeignKey, MetaData, Text
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from noshow_batch.vocabulary import HELD_BACK, RESULTS, STATUSES
 
@@ -252,6 +252,7 @@ class Workbook(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     stamp: Mapped[str]
+    run_date: Mapped[date | None]  # of the list that it holds
     untouched: Mapped[bool]  # nobody else has saved it
 
 
@@ -305,7 +306,7 @@ class CallResult(Base):
 
 
 class CallAttempt(Base):
-    """One call. Of a patient's on one list, the last gives the `CallResult` of each appointment that it covers."""
+    """One call. Of a patient's on one list, one stands, and gives the `CallResult` of each appointment it covers."""
 
     __tablename__ = "call_attempts"
     __table_args__ = (_one_of("result", RESULTS),)
@@ -318,8 +319,21 @@ class CallAttempt(Base):
     clerk: Mapped[str | None]
     note: Mapped[str | None]
     phone: Mapped[str | None]  # if it was wrong
-    workbook: Mapped[str | None]  # null if it came from `calls record`
-    cell: Mapped[int | None]  # the row's first or second attempt
+    by_hand: Mapped[bool] = mapped_column(default=False)  # it came from `calls record`
+    corrected: Mapped[bool] = mapped_column(default=False)  # another result was typed over it
+    stands: Mapped[bool] = mapped_column(default=False)
+
+
+class WorkbookCell(Base):
+    """A result's cell, as it was read. The last for a workbook, row and number is what that cell holds."""
+
+    __tablename__ = "workbook_cells"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    attempt: Mapped[int] = _child_of("call_attempts.id", index=True)
+    workbook: Mapped[str | None] = mapped_column(index=True)  # null once that file was written afresh, or expired
+    number: Mapped[int]  # the row's first or second attempt
+    holds: Mapped[CallAttempt] = relationship()
 
 
 class Run(Base):

@@ -8,7 +8,7 @@ from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.calls import by_hand, collection, desk, handover, workbook, workbook_writer
+from noshow_batch.calls import by_hand, collection, desk, handover, logbook, workbook, workbook_writer
 from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, Refused, UsageError
@@ -36,7 +36,8 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     for call_list in call_lists:
         desk.write(db, settings, call_list, now)
     handover.hand_over(db, settings, now, deliver=False)
-    stuck = [path.name for path in folder.workbooks(settings) if not _clear_workbook(settings, path, patient_id)]
+    with_results = (*folder.workbooks(settings), *folder.logbooks(settings))
+    stuck = [path.name for path in with_results if not _clear(settings, path, patient_id)]
 
     url = settings.url(settings.database_url)
     for copy in migrate.copies(url):
@@ -69,14 +70,15 @@ def _remove_pages(settings: Settings, patient_id: str, listed_on: set[date]) -> 
     return dates
 
 
-def _clear_workbook(settings: Settings, path: Path, patient_id: str) -> bool:
-    content = path.read_bytes()
-    if not workbook.may_name(content, patient_id):
-        return True
-    if folder.is_open(path) or path.suffix.lower() != ".xlsx":
-        return False
+def _clear(settings: Settings, path: Path, patient_id: str) -> bool:
+    """Whether this workbook or logbook is now without them."""
     try:
-        files.write(path, workbook_writer.without_patient(content, patient_id), settings.privacy.group)
+        if path.suffix == ".json":
+            logbook.remove_patient(settings, path, patient_id)
+        elif workbook.may_name(path.read_bytes(), patient_id):
+            if folder.is_open(path):
+                return False
+            files.write(path, workbook_writer.without_patient(path, patient_id), settings.privacy.group)
     except (Refused, PermissionError):
         return False
     return True

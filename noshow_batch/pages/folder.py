@@ -1,4 +1,4 @@
-"""Where the lists' and the handovers' files are."""
+"""Where the files of the lists, the handovers and the logbooks are."""
 
 import re
 from contextlib import suppress
@@ -19,9 +19,19 @@ def handover(settings: Settings, day: date, kind: str = "html") -> Path:
     return settings.output_dir / f"handover-{day}.{kind}"
 
 
+def logbook(settings: Settings, run_date: date) -> Path:
+    return settings.output_dir / f"recorded-{run_date}.json"
+
+
+def part_of(file: Path, run_date: date) -> str | None:
+    """None unless it has a name that we give that list's files."""
+    found = re.fullmatch(rf"calls-{run_date}(?:-([a-z0-9-]+))?", file.stem)
+    return (found[1] or "") if found else None
+
+
 def date_of(file: Path) -> date | None:
     """Also of `Copia de calls-2027-01-04 (Marta).xlsx`."""
-    if found := re.search(r"(?:calls|handover)-(\d{4}-\d\d-\d\d)", file.name, re.IGNORECASE):
+    if found := re.search(r"(?:calls|handover|recorded)-(\d{4}-\d\d-\d\d)", file.name, re.IGNORECASE):
         with suppress(ValueError):
             return date.fromisoformat(found[1])
     return None
@@ -37,8 +47,12 @@ def pages(settings: Settings) -> list[Path]:
     return [file for file in _files(settings) if file.suffix.lower() in (".html", ".pdf") and date_of(file)]
 
 
+def logbooks(settings: Settings) -> list[Path]:
+    return sorted(file for file in _files(settings) if (day := date_of(file)) and file == logbook(settings, day))
+
+
 def dates(settings: Settings) -> set[date]:
-    return {day for file in (*pages(settings), *workbooks(settings)) if (day := date_of(file))}
+    return {day for file in (*pages(settings), *workbooks(settings), *logbooks(settings)) if (day := date_of(file))}
 
 
 def is_open(workbook: Path) -> bool:
@@ -48,8 +62,8 @@ def is_open(workbook: Path) -> bool:
 
 
 def remove(settings: Settings, day: date) -> None:
-    """Its lists, their copies and its handover."""
-    for file in (*pages(settings), *workbooks(settings)):
+    """Its lists, their copies, its handover and its logbook."""
+    for file in (*pages(settings), *workbooks(settings), *logbooks(settings)):
         if date_of(file) == day:
             file.unlink(missing_ok=True)
 

@@ -463,3 +463,114 @@ def test_an_emptied_database_keeps_the_opt_out_of_a_patient_who_is_away(lite):
     night(lite, TUE, course(2))
     night(lite, WED, [person(1, THU), *course(2)])
     assert lite.listed(WED) == ["P2"]
+
+
+def standing(clinic):
+    return dict(clinic.sql("SELECT patient_id, result FROM v_call_attempts WHERE stands"))
+
+
+def test_a_cancellation_that_stands_is_the_last_call_everywhere(lite):
+    night(lite, MON, course(1))
+    lite.fill_in(MON, {"P1": "Anula"})
+    lite.fill_in(MON, {"P1": "No contesta"}, "Segundo intento")
+    lite.set(calls__quiet_days=0)
+    night(lite, TUE, course(1))
+    assert standing(lite) == {"P1": "cancelled"}
+    assert workbook_rows(lite.workbook(TUE))[0]["Última llamada"].endswith("Anula")
+    assert "cancelled" in lite("calls", "find", "P1").out
+
+
+def test_a_restored_database_gets_back_every_recorded_call(clinic, request):
+    clinic.set(calls__max_per_day=2)
+    rows = [row for n in (1, 2, 3) for row in course(n)]
+    night(clinic, MON, rows)
+    restore = backed_up(clinic, None if clinic.is_sqlite else request.getfixturevalue("server"))
+    with clinic.at(MON, "10:00"):
+        for patient, result in (("P1", "do_not_call"), ("P2", "voicemail"), ("P2", "cancelled"), ("P3", "deceased")):
+            clinic("calls", "record", patient, result, "--by", "ML")
+    attempts = clinic.sql("SELECT * FROM v_call_attempts ORDER BY 2, 3")
+    restore()
+    night(clinic, TUE, rows)
+    assert clinic.sql("SELECT * FROM v_call_attempts ORDER BY 2, 3") == attempts
+    assert (clinic.listed(TUE), freed(clinic)) == ([], [str(TUE)])
+
+    clinic("forget", "P3")
+    assert "P3" not in (clinic.out / f"recorded-{MON}.json").read_text()
+
+
+def test_what_we_wrote_into_a_workbook_is_never_taken_for_an_attempt(lite):
+    lite.tonight(MON, [person(1), person(2)])
+    lite("calls", "record", "P1", "voicemail")
+    lite.fill_in(MON, {"P2": "Buzón"})
+    lite("calls", "record", "P1", "confirmed")
+    lite.fill_in(MON, {"P2": "Confirma"})
+    shutil.copy(lite.workbook(MON), lite.out / "Marta.xlsx")
+    lite("calls", "collect")
+    assert lite.sql("SELECT patient_id, count(*) FROM v_call_attempts GROUP BY 1") == [("P1", 2), ("P2", 2)]
+    assert standing(lite) == {"P1": "confirmed", "P2": "confirmed"}
+
+
+def test_a_cell_that_is_typed_over_counts_though_its_old_time_stays(lite):
+    lite.tonight(MON, [person(1)])
+    lite.fill_in(MON, {"P1": "9:10"}, "Hora")
+    lite.fill_in(MON, {"P1": "No contesta"})
+    with lite.at(MON, "10:00"):
+        lite("calls", "record", "P1", "confirmed")
+    type_into(lite.workbook(MON), {"P1": "Anula"}, saved=f"{MON} 12:00")
+    lite("calls", "collect")
+    assert standing(lite) == {"P1": "cancelled"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_is_copied_or_renamed_each_change_is_one_attempt_and_the_last_stands(lite, seed):
+    rng, typed = np.random.default_rng(seed), {"Confirma": "confirmed", "Buzón": "voicemail"}
+    lite.tonight(MON, [person(1)])
+    holds, changes = {lite.workbook(MON): None}, []
+    for step in range(12):
+        path = list(holds)[rng.integers(len(holds))]
+        if rng.random() < 0.3:
+            holds[shutil.copy(path, lite.out / f"copia {step}.xlsx")] = holds[path]
+        elif holds[path] is not None or not changes:
+            result = rng.choice([word for word in typed if word != holds[path]])
+            type_into(path, {"P1": str(result)}, saved=f"{MON} 10:{step:02}")
+            holds[path] = result
+            changes.append(typed[result])
+        lite("calls", "collect")
+        assert [row[0] for row in lite.sql("SELECT result FROM v_call_attempts ORDER BY attempted_at")] == changes
+        assert list(standing(lite).values()) == changes[-1:]
+
+
+def test_a_cancellation_from_a_row_with_a_former_time_is_handed_over_to_be_checked(clinic):
+    clinic.tonight(MON, [person(1), person(2)])
+    copy = shutil.copy(clinic.workbook(MON), clinic.folder / "Marta.xlsx")
+    type_into(clinic.workbook(MON), {"P2": "Anula"}, saved=f"{MON} 09:00")
+    midday_export(clinic, [person(1, time="17:45"), person(2, time="18:45")], MON)
+    clinic("ingest")
+    type_into(copy, {"P1": "Anula"}, saved=f"{MON} 10:00")
+    shutil.move(copy, clinic.out)
+    clinic("calls", "collect")
+    assert re.search("P1 .*17:45 .*hora anterior", text_of(clinic.handover(MON)))
+    assert ">P2<" not in clinic.handover(MON)
+
+
+def test_a_stopped_treatment_stays_stopped_when_a_session_moves(lite):
+    lite.set(calls__quiet_days=0)
+    night(lite, MON, [*course(1), *course(2)])
+    lite.fill_in(MON, {"P1": "Deja el tratamiento"})
+    lite("calls", "collect")
+    night(lite, TUE, [*course(1, time="17:45"), *course(2)])
+    assert lite.listed(TUE) == ["P2"]
+    assert "17:45" in lite.handover(TUE)
+
+
+def test_copies_and_a_workbook_from_before_a_split_lose_a_dead_patient_too(lite):
+    lite.tonight(MON, [person(1), person(2)])
+    lite.fill_in(MON, {"P2": "Buzón"})
+    copy = shutil.copy(lite.workbook(MON), lite.out / "Marta.xlsx")
+    lite.set(calls__split=2)
+    lite.tonight(MON, [person(1, deceased="Sí"), person(2), person(3)])
+    for path in (copy, lite.workbook(MON)):
+        assert [(row["Paciente"], row["Resultado"]) for row in workbook_rows(path)] == [
+            (None, None),
+            ("Nombre2 Apellido2", "Buzón"),
+        ]
