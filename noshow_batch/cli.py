@@ -351,7 +351,7 @@ def record(
     with _database(context) as (db, settings, now):
         written, starts = by_hand.record(db, settings, by_hand.Call(patient_id.strip(), result, note, clerk), day, now)
     about = "".join(f" For {start:%Y-%m-%d %H:%M}." for start in starts)
-    print(f"Recorded on the list of {written.call_list.run_date}.{about}")
+    print(f"Recorded on the list of {written.call_list.run_date}.{about}", *written.notes, sep="\n")
     _end(written.faults, 0)
 
 

@@ -73,7 +73,7 @@ def collect(settings: Settings, now: datetime, *, wait: bool = True) -> Collecte
         collected = collection.collect(db, settings)
         handed_over = handover.hand_over(db, settings, now, deliver=True)
         latest = lists.latest(db, now.date())
-        if latest and min(collected.dates, default=date.max) < latest.run_date:  # late entries may strike its rows
+        if latest and desk.may_be_behind(db, latest, collected.dates):
             written = desk.write(db, settings, latest, now)
             if latest.revision and latest.delivered_on == now.date():
                 collected.notes += delivery.if_due(db, settings, written, now.date())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Literal, NamedTuple
 
 import holidays
@@ -10,6 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 Days = NDArray[np.datetime64]
+
+
+def midnight(day: date) -> datetime:
+    """With which the day begins."""
+    return datetime.combine(day, time())
 
 
 class Window(NamedTuple):

@@ -256,6 +256,7 @@ def _create_the_desk() -> None:
         sa.Column("phone", sa.Text()),
         sa.Column("by_hand", sa.Boolean(), nullable=False),
         sa.Column("corrected", sa.Boolean(), nullable=False),
+        sa.Column("disputed", sa.Boolean(), nullable=False),
         sa.Column("stands", sa.Boolean(), nullable=False),
         sa.CheckConstraint(_is_one_of(RESULTS), name="result"),
         child_of("call_attempts", "patient", "patients.id"),
@@ -267,6 +268,7 @@ def _create_the_desk() -> None:
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("workbook", sa.Text()),
         sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("typed_at", sa.Text()),
         child_of("workbook_cells", "attempt", "call_attempts.id"),
         sa.PrimaryKeyConstraint("id", name="pk_workbook_cells"),
     )
@@ -285,10 +287,11 @@ def _fill_the_desk() -> None:
     midnight = "r.run_date || ' 00:00:00'" if _is_sqlite() else "r.run_date"
     workbook = "'calls-' || r.run_date || '.xlsx'"
     op.execute(
-        f"""INSERT INTO call_attempts (run_date, patient, attempted_at, result, note, phone, by_hand, corrected, stands)
+        f"""INSERT INTO call_attempts
+                (run_date, patient, attempted_at, result, note, phone, by_hand, corrected, disputed, stands)
             SELECT r.run_date, r.patient, {midnight}, r.result, max(r.note),
                    max(CASE WHEN r.result = 'wrong_number' AND date(p.exported_at) <= r.run_date THEN p.phone END),
-                   max(CASE WHEN r.by_hand THEN 1 ELSE 0 END) = 1, FALSE, FALSE
+                   max(CASE WHEN r.by_hand THEN 1 ELSE 0 END) = 1, FALSE, FALSE, FALSE
             FROM call_results r JOIN patients p ON p.id = r.patient
             WHERE r.result IS NOT NULL GROUP BY r.run_date, r.patient, r.result"""
     )

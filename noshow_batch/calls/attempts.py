@@ -31,12 +31,16 @@ def add(db: Session, subject: Subject, attempt: CallAttempt) -> None:
     if attempt.result in MARKS:
         patients.set_mark(subject.patient, attempt.result)
     stored = results.attempts(db, subject.run_date, subject.patient.id)
-    stands = standing(stored)
-    if not stands.stands:
-        for other in stored:
-            other.stands = other is stands
-        covered = _covered(db, subject, stands.result)
-        results.settle(db, subject.run_date, subject.patient.id, stands.result, covered, _last_export(db, subject))
+    winner = standing(stored)
+    is_a_change = not winner.stands
+    for other in stored:
+        other.stands = other is winner
+        if other is not attempt and attempt.result in REACHED:  # a later word with the patient ends a dispute
+            other.disputed = False
+    if is_a_change:
+        covered = _covered(db, subject, winner.result)
+        results.settle(db, subject.run_date, subject.patient.id, winner.result, covered, _last_export(db, subject))
+        results.resume_treatments(db, subject.patient.id)
 
 
 def standing(stored: list[CallAttempt]) -> CallAttempt:

@@ -20,6 +20,7 @@ from noshow_batch.errors import UsageError
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import FREEING, RESULTS, fold, split_words
+from noshow_batch.workdays import midnight
 
 UNKNOWN_PATIENT = "No patient has that id. Give it as the export does, with any leading zeros."
 NEXT_SESSION_DAYS = 31
@@ -124,25 +125,29 @@ def allow(db: Session, settings: Settings, patient_id: str) -> None:
 
 
 def _call_back(db: Session, patient: Patient, result: str, now: datetime) -> tuple[date | None, list[Slot]]:
-    """The list and slots that a call is about: the first of their latest row and their latest scores that is not over.
+    """The list and slots that a call is about: their latest row, while any of it is to come.
 
-    If both are, a patient who gives up a slot means their next session. A list that was tried out ahead comes last.
+    After that it goes on the latest list that scored them, and a slot that they give up is their next session.
     """
     latest, scored = lists.latest(db, now.date()), lists.dates_with(db, patient.id)
     if not latest or not scored:
         return None, []
-    printed = sorted(listing.run_date for listing in lists.listings_of(db, [patient.id]))
-    until = max(latest.run_date, scored[0])
-    days = [max(own) for own in ([day for day in dates if day <= until] for dates in (printed, scored)) if own]
-    for day in days:
-        slots = attempts.slots_on_list(db, day, patient)
-        if any(slot.starts_at.date() >= latest.run_date for slot in slots):
-            return day, slots
+    scored = [day for day in scored if day <= latest.run_date] or scored[:1]  # one tried out ahead comes last
+    printed = [listing.run_date for listing in lists.listings_of(db, [patient.id]) if listing.run_date in scored]
+    present = now if latest.run_date == now.date() else midnight(latest.run_date)
+    row = attempts.slots_on_list(db, printed[0], patient) if printed else []
+    if any(_is_to_come(slot, present) for slot in row):
+        return printed[0], row
     if result not in FREEING:
-        return days[-1], []
-    scores = lists.scores(db, days[-1])
-    coming = lists.sessions(db, [patient.id], latest.run_date, latest.run_date + timedelta(days=NEXT_SESSION_DAYS))
-    return days[-1], _slots(coming[coming.specialty.isin(scores.specialty[scores.patient == patient.id])][:1])
+        return scored[-1], []
+    scores = lists.scores(db, scored[-1])
+    sessions = lists.sessions(db, [patient.id], present.date(), present.date() + timedelta(days=NEXT_SESSION_DAYS))
+    sessions = sessions[sessions.specialty.isin(scores.specialty[scores.patient == patient.id])]
+    return scored[-1], [slot for slot in _slots(sessions) if _is_to_come(slot, present)][:1]
+
+
+def _is_to_come(slot: Slot, present: datetime) -> bool:
+    return slot.starts_at > present or slot.starts_at == midnight(present.date())  # which stands for no time
 
 
 def _slots(sessions: pd.DataFrame) -> list[Slot]:

@@ -27,7 +27,7 @@ SHOWN_PROBLEMS = 3
 @dataclass
 class Collected(Messages):
     results: int = 0
-    dates: set[date] = field(default_factory=set)  # of the lists that they are from
+    dates: set[date] = field(default_factory=set)  # of the lists whose files were read
     handover: Path | None = None  # if one was written after it
 
 
@@ -36,7 +36,7 @@ class Reading:
     """What came of one file."""
 
     run_date: date | None
-    stored: list[date] = field(default_factory=list)  # the list of each new result
+    results: int = 0
     problems: list[str] = field(default_factory=list)
 
 
@@ -57,8 +57,8 @@ def collect(db: Session, settings: Settings) -> Collected:
         except (Refused, OSError) as error:
             is_ours = folder.date_of(path) or not isinstance(error, workbook.NotOurs)
             reading = Reading(None, problems=[describe(error)] if is_ours else [])
-        collected.results += len(reading.stored)
-        collected.dates.update(reading.stored)
+        collected.results += reading.results
+        collected.dates.update(filter(None, [reading.run_date]))
         if reading.problems:
             detail = f"{name} was left as it is: {' '.join(reading.problems[:SHOWN_PROBLEMS])}"
             collected.faults.append(Fault("workbook", detail))
@@ -88,8 +88,7 @@ def _read_workbook(db: Session, settings: Settings, path: Path, origin: Origin) 
     for entry in (entry for entry in filled.entries if entry.attempts or entry.note):
         is_mark = any(typed.result in MARKS for typed in entry.attempts)
         if subject := _subject(db, entry, entry.run_date or run_date, is_mark=is_mark):
-            if entries.store(db, subject, entry, origin):
-                reading.stored.append(subject.run_date)
+            reading.results += entries.store(db, subject, entry, origin)
         elif not forgotten.get(db, entry.patient_id):
             reading.problems.append(
                 f"row {entry.row} names no patient of that list. Correct it or, if it is old, move the file away."
@@ -101,8 +100,7 @@ def _read_logbook(db: Session, path: Path) -> Reading:
     reading = Reading(folder.date_of(path))
     for call in logbook.read(path):
         if subject := _subject(db, call, call.run_date, is_mark=call.result in MARKS):
-            if logbook.store(db, subject, call):
-                reading.stored.append(subject.run_date)
+            reading.results += logbook.store(db, subject, call)
         elif not forgotten.get(db, call.patient_id):
             reading.problems = ["it names a patient who is not stored. If it is old, move it away."]
     return reading

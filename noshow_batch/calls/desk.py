@@ -57,6 +57,18 @@ def write(db: Session, settings: Settings, call_list: CallList, now: datetime) -
     return written
 
 
+def may_be_behind(db: Session, call_list: CallList, saved: set[date]) -> bool:
+    """Whether the list's files may lack something, now that workbooks of these dates have been saved.
+
+    A late entry may strike its rows, a mark takes one out, and a workbook that was open has missed the changes.
+    """
+    if not saved or min(saved) < call_list.run_date:
+        return bool(saved)
+    listings = lists.listings(db, call_list.run_date)
+    people = patients.load_by_key(db, [listing.patient for listing in listings])
+    return any(listing.change for listing in listings) or bool((people.deceased | people.do_not_call).any())
+
+
 def stored_list(db: Session, run_date: date | None, today: date) -> CallList:
     """The list of that date, or else the latest."""
     call_list = lists.get(db, run_date) if run_date else lists.latest(db, today)

@@ -14,7 +14,7 @@ from noshow_batch.calls.workbook import Entry, Typed
 from noshow_batch.columns import MARKS
 from noshow_batch.db import results, workbooks
 from noshow_batch.db.schema import CallAttempt, WorkbookCell
-from noshow_batch.vocabulary import REACHED
+from noshow_batch.vocabulary import FREEING, REACHED
 
 SECOND = timedelta(seconds=1)
 
@@ -32,6 +32,7 @@ class Origin:
 class Known:
     """What is stored about a row."""
 
+    stored: list[CallAttempt]
     held: dict[int, CallAttempt]  # by this file's cells, when it was last read
     cells: list[WorkbookCell]  # of every file, at any time
     shown: CallAttempt | None  # that we wrote into this file
@@ -41,7 +42,8 @@ class Known:
 def store(db: Session, subject: Subject, entry: Entry, origin: Origin) -> bool:
     """Whether anything is new."""
     is_new = False
-    for typed in reversed(entry.attempts):  # the second first, as the first must come before it
+    # One whose time is known goes first, so that the other can be placed by it.
+    for typed in sorted(entry.attempts, key=lambda typed: not (typed.at or typed.result == entry.shown)):
         is_new |= _store_cell(db, subject, entry, typed, origin)
     if entry.note in {attempt.note for attempt in results.attempts(db, subject.run_date, subject.patient.id)}:
         return is_new  # a copy's older note does not come back
@@ -53,24 +55,39 @@ def store(db: Session, subject: Subject, entry: Entry, origin: Origin) -> bool:
 def same_attempt(typed: Typed, known: Known) -> CallAttempt | None:
     """The stored attempt that a cell repeats. One that was never read may be a copy's, or may hold what we wrote."""
     if held := known.held.get(typed.cell):
-        return held if held.result == typed.result else None
-    copied = [cell.holds for cell in known.cells if cell.number == typed.cell]
-    by_same_clerk = [other for other in copied if not (typed.clerk and other.clerk) or typed.clerk == other.clerk]
-    return next((other for other in (*by_same_clerk, known.shown) if other and other.result == typed.result), None)
+        candidates = [held]
+    else:
+        candidates = [cell.holds for cell in known.cells if _may_be_a_copy(typed, cell)]
+        candidates += [known.shown] if known.shown and typed.cell == 1 else []
+    return next((attempt for attempt in candidates if attempt.result == typed.result), None)
 
 
 def time_of(typed: Typed, known: Known, run_date: date, saved_at: datetime) -> datetime:
-    """As the clerk typed it, or else when the file was saved; but in the order that the row itself shows."""
-    moment = datetime.combine(run_date, typed.at) if typed.at else None
-    replaced = known.held.get(typed.cell)
-    after = [attempt for cell, attempt in known.held.items() if cell <= typed.cell]
-    before = [attempt for cell, attempt in known.held.items() if cell > typed.cell]
-    if not moment or (replaced and moment <= replaced.attempted_at):  # that time was the replaced attempt's
-        moment = saved_at
-        (before if typed.was_there else after).extend(filter(None, [known.shown]))
-        before += filter(None, [known.unseen])
-    moment = max([moment, *(attempt.attempted_at for attempt in after)])
-    return min([moment, *(attempt.attempted_at - SECOND for attempt in before)])
+    """As the clerk typed it, if that can be right. Or else when the file was saved, in the order that the row shows."""
+    earlier = [attempt.attempted_at for cell, attempt in known.held.items() if cell <= typed.cell]
+    later = [attempt.attempted_at for cell, attempt in known.held.items() if cell > typed.cell]
+    moment = datetime.fromisoformat(f"{run_date} {typed.at}") if typed.at else None
+    latest = saved_at if saved_at.date() == run_date else datetime.max
+    if not (moment and max(earlier, default=datetime.min) < moment <= latest):
+        if known.shown:
+            (later if typed.was_there else earlier).append(known.shown.attempted_at)
+        if known.unseen:
+            later.append(known.unseen.attempted_at)
+        moment = max([saved_at, *earlier])
+    return min([moment, *(other - SECOND for other in later)])
+
+
+def is_disputed(typed: Typed, known: Known) -> bool:
+    """Whether one call kept the slot and another gave it up, with nothing to show that the clerk knew of both."""
+    seen = [*known.held.values(), known.shown]
+    unseen = [attempt.result for attempt in known.stored if attempt not in seen and not attempt.corrected]
+    is_opposed = any(result in REACHED and (result in FREEING) != (typed.result in FREEING) for result in unseen)
+    return typed.result in REACHED and is_opposed and not typed.was_there
+
+
+def _may_be_a_copy(typed: Typed, cell: WorkbookCell) -> bool:
+    pairs = ((typed.clerk, cell.holds.clerk), (typed.at, cell.typed_at))
+    return cell.number == typed.cell and all(own == other for own, other in pairs if own and other)
 
 
 def _store_cell(db: Session, subject: Subject, entry: Entry, typed: Typed, origin: Origin) -> bool:
@@ -81,11 +98,15 @@ def _store_cell(db: Session, subject: Subject, entry: Entry, typed: Typed, origi
         replaced = known.held.get(typed.cell) or (known.shown if typed_over_ours else None)
         if replaced and typed.result not in MARKS:
             replaced.corrected = True
-        moment = time_of(typed, known, subject.run_date, origin.saved_at)
-        attempt = CallAttempt(attempted_at=moment, result=typed.result, phone=entry.phone or subject.patient.phone)
+        attempt = CallAttempt(
+            attempted_at=time_of(typed, known, subject.run_date, origin.saved_at),
+            result=typed.result,
+            phone=entry.phone or subject.patient.phone,
+            disputed=is_disputed(typed, known),
+        )
         attempts.add(db, subject, attempt)
     attempt.clerk = attempt.clerk or typed.clerk
-    workbooks.hold(db, origin.name, typed.cell, attempt)
+    workbooks.hold(db, origin.name, typed.cell, typed.at, attempt)
     return same is None
 
 
@@ -95,4 +116,4 @@ def _known(db: Session, subject: Subject, entry: Entry, origin: Origin) -> Known
     held = {cell.number: cell.holds for cell in cells if cell.workbook in {origin.name, *origin.former_names}}
     shown = [attempt for attempt in stored if attempt.result == entry.shown]
     unseen = [a for a in stored if a.stands and a.by_hand and a.result in REACHED and a.result != entry.shown]
-    return Known(held, cells, shown[-1] if shown else None, unseen[-1] if unseen else None)
+    return Known(stored, held, cells, shown[-1] if shown else None, unseen[-1] if unseen else None)

@@ -30,7 +30,7 @@ class Item:
     patient: int
     patient_id: str
     name: str
-    why: str  # a result, "moved", "missed" or "unreachable"
+    why: str  # a result, "moved", "disputed", "missed" or "unreachable"
     slots: list[datetime]
     clinician: str = ""
     place: str = ""
@@ -49,7 +49,7 @@ class Handover:
         """What would be worth a delivery if it were not on the last one."""
         others = [*self.wrong_phones, *self.deaths, *(item for own in self.by_clinician.values() for item in own)]
         return {(item.patient, item.why) for item in others} | {
-            (item.patient, str(item.slots[0])) for item in self.freed
+            (item.patient, f"{item.slots[0]} {item.why}") for item in self.freed
         }
 
 
@@ -107,8 +107,7 @@ def gather(db: Session, settings: Settings, day: date) -> Handover:
     contents = Handover()
     for slot in freed.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
         place = " · ".join(filter(None, (slot.specialty, slot.site, slot.location)))
-        why = "moved" if slot.moved else slot.result
-        contents.freed.append(item(slot.patient, why, [slot.starts_at], clinician=slot.clinician, place=place))
+        contents.freed.append(item(slot.patient, slot.why, [slot.starts_at], clinician=slot.clinician, place=place))
     contents.deaths = [
         item(call.patient, "deceased", held.get(call.patient, [])) for call in dead.itertuples() if is_current(call)
     ]

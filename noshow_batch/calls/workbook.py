@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 import pandas as pd
@@ -55,7 +55,7 @@ class Typed(NamedTuple):
     cell: int  # 1 or 2
     result: str
     clerk: str | None
-    at: time | None
+    at: str | None  # a time of day, in ISO form
     was_there: bool  # when we last revised this file
 
 
@@ -184,13 +184,13 @@ def _slots(reference: str, sign: str) -> list[Slot]:
     return [Slot(int(number), datetime.fromisoformat(start)) for number, start in re.findall(_MOMENT % sign, reference)]
 
 
-def _time(typed: str) -> time | None:
+def _time(typed: str) -> str | None:
     """One that cannot be read counts as not given."""
     try:
         [seconds] = dates.read_times(pd.Categorical([typed])).seconds if typed else [0]
     except Refused:
         return None
-    return (datetime.min + timedelta(seconds=seconds)).time() if seconds > 0 else None
+    return (datetime.min + timedelta(seconds=seconds)).time().isoformat() if seconds > 0 else None
 
 
 def _rows(content: bytes, languages: list[Words]) -> Iterator[tuple[int, dict[str, str]]]:

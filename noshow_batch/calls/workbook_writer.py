@@ -14,11 +14,12 @@ import xlsxwriter
 
 from noshow_batch.calls.revision import CHANGES
 from noshow_batch.calls.sheet import Row, Sheet
-from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, WIDTHS, cells, column_names, seal
+from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, WIDTHS, cells, column_names, result_words, seal
+from noshow_batch.columns import MARKS
 from noshow_batch.errors import Refused
 from noshow_batch.exports.table import cell_text
 from noshow_batch.pages.words import Words
-from noshow_batch.vocabulary import RESULTS
+from noshow_batch.vocabulary import REACHED, RESULTS, fold
 
 LINE_POINTS = 15
 DETAILS = ("name", "age", "phone", "appointment", "specialty", "remarks", "last_call", "risk", "reasons")
@@ -66,13 +67,14 @@ def write(sheet: Sheet, words: Words) -> bytes:
 def revise(path: Path, rows: Rows, words: Words, languages: list[Words]) -> bytes | None:
     """The same workbook with the list's changes in it, or None if it has them all."""
     book = _open(path)
-    before = _values(book)
+    before, meanings = _values(book), result_words(languages)
     waiting, others = ({row.patient_id: row for row in group} for group in (rows.own, rows.others))
     last: dict[str, Any] = {}
     for last in _rows(book, languages):
         patient_id = cell_text(last["record"].value).strip()
-        not_phoned = last["result"].value is None
-        if row := waiting.pop(patient_id, None) or (others.get(patient_id) if not_phoned else None):
+        typed = {meanings.get(fold(cell_text(last[name].value))) for name in ("result", "result2") if name in last}
+        is_dealt_with = not typed.isdisjoint((*REACHED, *MARKS))
+        if row := waiting.pop(patient_id, None) or (None if is_dealt_with else others.get(patient_id)):
             _revise_row(last, cells(row, rows.run_date, words), words, struck=row.is_struck)
     for row in waiting.values():
         if last and not row.is_struck:

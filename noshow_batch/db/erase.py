@@ -1,6 +1,6 @@
 """Deleting: the synthetic clinic, one patient, and what is past its retention."""
 
-from datetime import date, datetime, time
+from datetime import date
 from typing import Any
 
 from sqlalchemy import delete, exists, or_, select, update
@@ -21,6 +21,7 @@ from noshow_batch.db.schema import (
     WorkbookCell,
 )
 from noshow_batch.errors import PassingError
+from noshow_batch.workdays import midnight
 
 
 def synthetic(db: Session) -> list[date]:
@@ -60,9 +61,7 @@ def scrub(db: Session) -> None:
 
 def contacts_before(db: Session, day: date) -> int:
     """Clear the details of patients with no appointment on or after `day`."""
-    still_seen = exists().where(
-        Appointment.patient == Patient.id, Appointment.starts_at >= datetime.combine(day, time())
-    )
+    still_seen = exists().where(Appointment.patient == Patient.id, Appointment.starts_at >= midnight(day))
     unseen = select(Patient.id).where(Patient.id == EarlierRow.patient, ~still_seen).exists()
     db.connection().execute(delete(EarlierRow).where(EarlierRow.appointment.is_(None), unseen))
     theirs = select(Patient.id).where(Patient.id == CallAttempt.patient, ~still_seen).exists()
@@ -73,7 +72,7 @@ def contacts_before(db: Session, day: date) -> int:
 
 
 def remarks_before(db: Session, day: date) -> None:
-    old = (Appointment.starts_at < datetime.combine(day, time())) & Appointment.remarks.is_not(None)
+    old = (Appointment.starts_at < midnight(day)) & Appointment.remarks.is_not(None)
     db.connection().execute(delete(EarlierRow).where(EarlierRow.appointment.in_(select(Appointment.id).where(old))))
     if db.connection().execute(update(Appointment).where(old).values(remarks=None)).rowcount:
         blocks.repair(db)

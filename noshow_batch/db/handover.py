@@ -1,16 +1,17 @@
 """What the handover is made from, and what it last held."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date
 
 import pandas as pd
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import case, delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import bulk
 from noshow_batch.db.results import STILL_FREED
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult, Export, HandedOver, Patient
 from noshow_batch.vocabulary import BOOKED, NO_SHOW, OUTCOMES
+from noshow_batch.workdays import midnight
 
 _SLOT = (
     *(Appointment.id, Appointment.patient, Appointment.starts_at, Appointment.specialty, Appointment.status),
@@ -19,15 +20,22 @@ _SLOT = (
 
 
 def freed_but_booked(db: Session, day: date) -> pd.DataFrame:
-    """From that day on, soonest first. `moved` ones were cancelled from a row that showed their former time."""
+    """From that day on, soonest first. `why` is the result, or else a reason to check with the patient first."""
     call = (CallAttempt.run_date == CallResult.run_date) & (CallAttempt.patient == CallResult.patient)
-    moved_first = exists().where(
-        Export.id == Appointment.moved_in, call, CallAttempt.stands, Export.saved_at < CallAttempt.attempted_at
+    disputed = exists().where(call, CallAttempt.disputed) & (STILL_FREED | CallResult.later.is_not(True))
+    moved_before_the_call = exists().where(
+        call, CallAttempt.stands, Export.id == Appointment.moved_in, Export.saved_at < CallAttempt.attempted_at
     )
-    moved = (CallResult.result == "cancelled") & (CallResult.patient == Appointment.patient) & moved_first
-    query = select(*_SLOT, CallResult.result, (~STILL_FREED).label("moved")).join_from(CallResult, Appointment)
-    query = query.where(STILL_FREED | moved, Appointment.status == BOOKED, Appointment.starts_at >= _midnight(day))
-    return bulk.read(db, query.order_by(Appointment.starts_at, Appointment.id, "moved")).drop_duplicates("id")
+    why = case(
+        (disputed, "disputed"),
+        (STILL_FREED, CallResult.result),
+        ((CallResult.result == "cancelled") & moved_before_the_call, "moved"),
+    )
+    query = select(*_SLOT, why.label("why")).join_from(CallResult, Appointment).where(why.is_not(None))
+    query = query.where(CallResult.patient == Appointment.patient, Appointment.status == BOOKED)
+    query = query.where(Appointment.starts_at >= midnight(day))
+    slots = bulk.read(db, query.order_by(Appointment.starts_at, Appointment.id, CallResult.run_date))
+    return slots.drop_duplicates("id", keep="last")
 
 
 def reported_dead(db: Session) -> pd.DataFrame:
@@ -38,7 +46,7 @@ def reported_dead(db: Session) -> pd.DataFrame:
 def visits_of(db: Session, patients: Sequence[int], since: date) -> pd.DataFrame:
     """Their outcomes and bookings, in order."""
     query = select(*_SLOT).where(
-        bulk.among(db, Appointment.patient, patients), Appointment.starts_at >= _midnight(since)
+        bulk.among(db, Appointment.patient, patients), Appointment.starts_at >= midnight(since)
     )
     query = query.where(Appointment.status.in_([BOOKED, *OUTCOMES]))
     return bulk.read(db, query.order_by(Appointment.starts_at, Appointment.id))
@@ -48,7 +56,7 @@ def often_absent(db: Session, since: date, least: int) -> pd.DataFrame:
     """The patients and specialties with at least so many no-shows."""
     query = select(Appointment.patient, Appointment.specialty).filter_by(status=NO_SHOW)
     # Grouped in SQL, SQLite would read the whole table in the order of its patients.
-    counts = bulk.read(db, query.where(Appointment.starts_at >= _midnight(since))).value_counts()
+    counts = bulk.read(db, query.where(Appointment.starts_at >= midnight(since))).value_counts()
     return counts.index[counts >= least].to_frame(index=False)
 
 
@@ -59,7 +67,3 @@ def delivered(db: Session) -> set[tuple[int, str]]:
 def set_delivered(db: Session, items: set[tuple[int, str]]) -> None:
     db.execute(delete(HandedOver))
     db.add_all(HandedOver(patient=patient, item=item) for patient, item in items)
-
-
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time())

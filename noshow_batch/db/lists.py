@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallList, CallResult, Listing, Patient, RiskScore
 from noshow_batch.vocabulary import BOOKED, FREEING
+from noshow_batch.workdays import midnight
 
 _OWN_RESULT = (
     (CallResult.run_date == RiskScore.run_date)
@@ -38,7 +39,7 @@ def latest(db: Session, today: date) -> CallList | None:
 
 def window(db: Session, first_day: date, last_day: date) -> pd.DataFrame:
     """Every appointment on these days, whatever its status, with what the rules need of its patient."""
-    start, end = (datetime.combine(day, time()) for day in (first_day, last_day + timedelta(days=1)))
+    start, end = (midnight(day) for day in (first_day, last_day + timedelta(days=1)))
     query = select(
         Appointment.id,
         Appointment.patient,
@@ -148,7 +149,7 @@ def sessions(db: Session, patients: Sequence[int], first_day: date, last_day: da
     query = select(
         Appointment.id, Appointment.patient, Appointment.starts_at, Appointment.specialty, Appointment.visit_type
     )
-    days = Appointment.starts_at.between(datetime.combine(first_day, time()), datetime.combine(last_day, time.max))
+    days = Appointment.starts_at.between(midnight(first_day), datetime.combine(last_day, time.max))
     query = query.where(
         bulk.among(db, Appointment.patient, patients), days, Appointment.status == BOOKED, Appointment.doubt.is_(None)
     )
@@ -174,6 +175,4 @@ def past_scores(db: Session, before: date) -> pd.DataFrame:
         given_up.label("given_up"),
     )
     query = query.join_from(RiskScore, CallList).join(Appointment).outerjoin(CallResult, _OWN_RESULT)
-    return bulk.read(
-        db, query.where(CallList.working_day, ~CallList.replay, RiskScore.starts_at < datetime.combine(before, time()))
-    )
+    return bulk.read(db, query.where(CallList.working_day, ~CallList.replay, RiskScore.starts_at < midnight(before)))

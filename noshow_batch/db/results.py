@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult
 from noshow_batch.vocabulary import BOOKED, FREEING, REACHED
+from noshow_batch.workdays import midnight
 
 # Of a result beside its appointment. A move books a slot anew, unless the whole treatment was given up.
 STILL_FREED = (
@@ -45,6 +46,20 @@ def settle(db: Session, run_date: date, patient: int, result: str, covered: dict
     for slot, later in covered.items():
         stored = _row(db, run_date, patient, slot, last_export)
         stored.result, stored.later = result, later
+
+
+def resume_treatments(db: Session, patient: int) -> None:
+    """A confirmation on a later list takes back the stop of that specialty's treatment, from that day on."""
+    own = select(CallResult, Appointment.specialty).join(Appointment).where(CallResult.patient == patient)
+    rows = db.execute(own.where(CallResult.result.in_(("confirmed", "stops_treatment"))).order_by(CallResult.run_date))
+    stopped = defaultdict(list)
+    for row, specialty in rows.all():
+        if row.result == "stops_treatment":
+            stopped[specialty].append(row)
+            continue
+        for session in stopped[specialty]:
+            if session.run_date < row.run_date <= session.starts_at.date():
+                db.delete(session)
 
 
 def keep_note(db: Session, run_date: date, patient: int, note: str, slots: Sequence[Slot], last_export: int) -> bool:
@@ -140,10 +155,7 @@ def appointments_since(db: Session, patients: Sequence[int], since: date) -> pd.
         Appointment.moved_in,
     )
     return bulk.read(
-        db,
-        query.where(
-            bulk.among(db, Appointment.patient, patients), Appointment.starts_at >= datetime.combine(since, time())
-        ),
+        db, query.where(bulk.among(db, Appointment.patient, patients), Appointment.starts_at >= midnight(since))
     )
 
 
@@ -153,6 +165,6 @@ def freed_slots(db: Session, run_date: date) -> list[FreedSlot]:
     query = query.where(
         CallResult.result.in_(FREEING),
         CallResult.run_date.between(run_date - timedelta(days=90), run_date),
-        CallResult.starts_at >= datetime.combine(run_date, time()),
+        CallResult.starts_at >= midnight(run_date),
     )
     return sorted(FreedSlot(row.starts_at, row.specialty) for row in db.execute(query))

@@ -321,6 +321,7 @@ class CallAttempt(Base):
     phone: Mapped[str | None]  # if it was wrong
     by_hand: Mapped[bool] = mapped_column(default=False)  # it came from `calls record`
     corrected: Mapped[bool] = mapped_column(default=False)  # another result was typed over it
+    disputed: Mapped[bool] = mapped_column(default=False)  # it says the opposite of one that its clerk could not see
     stands: Mapped[bool] = mapped_column(default=False)
 
 
@@ -333,6 +334,7 @@ class WorkbookCell(Base):
     attempt: Mapped[int] = _child_of("call_attempts.id", index=True)
     workbook: Mapped[str | None] = mapped_column(index=True)  # null once that file was written afresh, or expired
     number: Mapped[int]  # the row's first or second attempt
+    typed_at: Mapped[str | None]  # the time beside it
     holds: Mapped[CallAttempt] = relationship()
 
 

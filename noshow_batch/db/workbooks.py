@@ -30,8 +30,8 @@ def cells(db: Session, attempts: Sequence[CallAttempt]) -> list[WorkbookCell]:
     return list(db.scalars(select(WorkbookCell).where(own).order_by(WorkbookCell.id)))
 
 
-def hold(db: Session, workbook: str, number: int, attempt: CallAttempt) -> None:
+def hold(db: Session, workbook: str, number: int, typed_at: str | None, attempt: CallAttempt) -> None:
     """An attempt that a cell no longer holds never comes back to it, so a pair is stored once."""
     cell = {"workbook": workbook, "number": number, "attempt": attempt.id}
     if not db.scalar(select(WorkbookCell.id).filter_by(**cell)):
-        db.add(WorkbookCell(**cell))
+        db.add(WorkbookCell(**cell, typed_at=typed_at))

@@ -308,7 +308,7 @@ def test_the_handover_shows_what_is_still_to_do_and_is_delivered_when_it_has_new
         clinic("calls", "collect")
     assert delivered(clinic) == [f"handover-{MON}.html"] * 2
     text = text_of(clinic.handover(MON))
-    assert re.search(r"P1 .*9:00 Olga .*Sala 2 .*P2 .*10:00 Olga .*Fallecimientos .*P3", text)
+    assert re.search(r"P1 .*9:00 Olga .*Sala 2 Cambia la cita .*P2 .*10:00 Olga .*Sala 2 Anula Fallec.*P3", text)
     assert clinic.sql("SELECT DISTINCT patient_id FROM v_appointments WHERE deceased") == [("P3",)]
 
     midday_export(clinic, [row | {"status": "cancelled"} if row == rows[3] else row for row in rows], MON, "11:00")
@@ -378,14 +378,16 @@ def freed(clinic):
     return [start[:10] for (start,) in clinic.sql("SELECT starts_at FROM v_freed_slots ORDER BY 1")]
 
 
-@pytest.mark.parametrize(("days", "given_up"), [(WEEK, THU), ([TUE, NEXT_MON], NEXT_MON)])
-def test_a_patient_who_rings_back_days_later_gives_up_a_slot_that_is_to_come(lite, days, given_up):
+@pytest.mark.parametrize(
+    ("days", "time", "given_up"), [(WEEK, "18:00", THU), (WEEK, "07:30", WED), ([TUE, NEXT_MON], "18:00", NEXT_MON)]
+)
+def test_a_patient_who_rings_back_days_later_gives_up_their_next_session(lite, days, time, given_up):
     rows = [*(person(1, day) for day in days), *course(2)]
     night(lite, MON, rows)
     lite.fill_in(MON, {"P1": "Confirma"})
     night(lite, TUE, rows)
     night(lite, WED, rows)
-    with lite.at(WED, "18:00"):
+    with lite.at(WED, time):
         assert str(given_up) in lite("calls", "record", "P1", "cancelled").out
     assert freed(lite) == [str(given_up)]
 
@@ -574,3 +576,75 @@ def test_copies_and_a_workbook_from_before_a_split_lose_a_dead_patient_too(lite)
             (None, None),
             ("Nombre2 Apellido2", "Buzón"),
         ]
+
+
+@pytest.mark.parametrize(("recorded", "typed"), [("confirmed", "Anula"), ("cancelled", "Confirma")])
+def test_calls_that_contradict_each_other_unseen_go_to_the_handover_until_one_is_recorded(clinic, recorded, typed):
+    clinic.tonight(MON, course(1))
+    open_in_excel = clinic.workbook(MON).read_bytes()
+    with clinic.at(MON, "09:00"):
+        clinic("calls", "record", "P1", recorded)
+    clinic.workbook(MON).write_bytes(open_in_excel)
+    type_into(clinic.workbook(MON), {"P1": typed}, saved=f"{MON} 12:00")
+    with clinic.at(MON, "12:30"):
+        clinic("calls", "collect")
+        assert clinic.handover(MON).count("En una llamada confirma y en otra no") == 1
+        clinic("calls", "record", "P1", "confirmed")
+    assert ">P1<" not in clinic.handover(MON)
+
+
+def test_a_patient_can_take_back_the_stop_of_their_treatment(lite):
+    night(lite, MON, course(1))
+    lite.fill_in(MON, {"P1": "Deja el tratamiento"})
+    night(lite, TUE, course(1))
+    night(lite, WED, course(1))
+    with lite.at(WED, "08:00"):
+        lite("calls", "record", "P1", "confirmed")
+    assert freed(lite) == [str(TUE)]
+
+
+def fill_row(path, saved, **cells):
+    names = {"first": "Resultado", "at": "Hora", "second": "Segundo intento", "second_at": "Hora 2"}
+    for name, text in cells.items():
+        type_into(path, {"P1": text}, names[name], saved=saved)
+
+
+def test_the_same_result_at_another_time_or_in_the_second_cell_is_another_attempt(lite):
+    lite.tonight(MON, [person(1)])
+    copy = shutil.copy(lite.workbook(MON), lite.out / "Marta.xlsx")
+    with lite.at(MON, "09:00"):
+        lite("calls", "record", "P1", "voicemail")
+    fill_row(lite.workbook(MON), f"{MON} 11:00", second="Buzón", second_at="10:00")
+    fill_row(copy, f"{MON} 13:05", second="Buzón", second_at="13:00")
+    lite("calls", "collect")
+    assert [row[0][11:16] for row in lite.sql("SELECT attempted_at FROM v_call_attempts ORDER BY 1")] == [
+        "09:00",
+        "10:00",
+        "13:00",
+    ]
+
+
+def test_a_typed_time_that_cannot_be_right_gives_way_to_when_the_file_was_saved(lite):
+    lite.tonight(MON, [person(1)])
+    fill_row(lite.workbook(MON), f"{MON} 09:20", first="Confirma", at="19:15")
+    lite("calls", "collect")
+    fill_row(lite.workbook(MON), f"{TUE} 08:10", second="Anula", second_at="8:05")
+    lite("calls", "collect")
+    assert lite.sql("SELECT attempted_at, result FROM v_call_attempts ORDER BY 1") == [
+        (f"{MON} 09:20:00", "confirmed"),
+        (f"{TUE} 08:10:00", "cancelled"),
+    ]
+
+
+def test_a_death_typed_in_one_workbook_leaves_another_as_soon_as_that_is_closed(lite):
+    lite.tonight(MON, [person(1), person(2)])
+    copy = shutil.copy(lite.workbook(MON), lite.out / "Marta.xlsx")
+    type_into(copy, {"P1": "No contesta"})
+    (lock := lite.out / "~$Marta.xlsx").touch()
+    lite.fill_in(MON, {"P1": "Ha fallecido"})
+    lite("calls", "collect")
+    assert "Nombre1" not in lite.page(MON)
+    lock.unlink()
+    type_into(copy, {"P2": "Confirma"})
+    lite("calls", "collect")
+    assert [row["Paciente"] for row in workbook_rows(copy)] == [None, "Nombre2 Apellido2"]
