@@ -235,6 +235,7 @@ def _create_the_desk() -> None:
         sa.Column("stamp", sa.Text(), nullable=False),
         sa.Column("run_date", sa.Date()),
         sa.Column("untouched", sa.Boolean(), nullable=False),
+        sa.Column("behind", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_workbooks"),
     )
     op.create_table(
@@ -307,7 +308,7 @@ def _fill_the_desk() -> None:
            WHERE position IS NOT NULL GROUP BY run_date, patient"""
     )
     op.execute(
-        f"""INSERT INTO workbooks SELECT {workbook}, r.workbook_stamp, r.run_date, FALSE FROM call_lists r
+        f"""INSERT INTO workbooks SELECT {workbook}, r.workbook_stamp, r.run_date, FALSE, FALSE FROM call_lists r
             WHERE r.workbook_stamp IS NOT NULL"""
     )
     op.execute(

@@ -62,9 +62,10 @@ def may_be_behind(db: Session, call_list: CallList, saved: set[date]) -> bool:
 
     A late entry may strike its rows, a mark takes one out, and a workbook that was open has missed the changes.
     """
-    if not saved or min(saved) < call_list.run_date:
-        return bool(saved)
-    listings = lists.listings(db, call_list.run_date)
+    was_open = any(known.behind and known.run_date == call_list.run_date for known in workbooks.every(db).values())
+    if was_open or any(day < call_list.run_date for day in saved):
+        return True
+    listings = lists.listings(db, call_list.run_date) if saved else []
     people = patients.load_by_key(db, [listing.patient for listing in listings])
     return any(listing.change for listing in listings) or bool((people.deceased | people.do_not_call).any())
 

@@ -1,8 +1,5 @@
 """Bringing a list's workbooks up to date, without overwriting anything that a clerk has put in them."""
 
-from collections.abc import Callable
-from datetime import date
-from functools import partial
 from pathlib import Path
 
 from sqlalchemy.orm import Session
@@ -22,50 +19,41 @@ def write_workbooks(db: Session, settings: Settings, sheets: list[Sheet], words:
     run_date, known = sheets[0].call_list.run_date, workbooks.every(db)
     own = {folder.path(settings, run_date, "xlsx", sheet.part): sheet for sheet in sheets}
     changed = [row for sheet in sheets for row in sheet.every_row if row.change]
-    copies = [
-        path
-        for path in (folder.workbooks(settings) if changed else [])
-        if (record := known.get(files.printable(path.name))) and record.run_date == run_date and path not in own
-    ]
+    of_this_list = {name for name, record in known.items() if record.run_date == run_date}
+    copies = [path for path in folder.workbooks(settings) if files.printable(path.name) in of_this_list]
     notes = []
-    for path in (*own, *copies):
+    for path in dict.fromkeys([*own, *(copies if changed else [])]):
         name, sheet = files.printable(path.name), own.get(path)
         stamp, record = _stamp(path), known.get(name)
         if stamp and not (record and record.stamp == stamp):
             continue  # it has entries that could not be stored, which collection reports, or was saved just now
-        afresh = bool(sheet and (not stamp or (record and record.untouched)))
-        make: Callable[[], bytes | None]
-        if sheet and afresh:
-            make = partial(workbook_writer.write, sheet, words)
-        else:
-            rows = workbook_writer.Rows(run_date, own=sheet.every_row if sheet else [], others=changed)
-            make = partial(workbook_writer.revise, path, rows, words, Words.every(settings))
-        if not _replace(db, settings, path, stamp, make, run_date, afresh=afresh):
-            notes.append(f"{name} is open, locked or no xlsx, so it was left as it is. `noshow list` tries again")
+        afresh = not stamp or bool(record and record.untouched)
+        try:
+            if sheet and afresh:
+                content: bytes | None = workbook_writer.write(sheet, words)
+            else:
+                rows = workbook_writer.Rows(run_date, own=sheet.every_row if sheet else [], others=changed)
+                content = workbook_writer.revise(path, rows, words, Words.every(settings))
+            if content:
+                _replace(path, stamp, content, settings.privacy.group)
+                workbooks.seen(db, name, files.stamp(path), run_date, untouched=afresh)
+            elif record:
+                record.behind = False
+        except PermissionError:
+            notes.append(f"{name} is open or locked, so it was left as it is, until the next collection")
+            if record:
+                record.behind = True
+        except Refused as refusal:
+            notes.append(f"{name} was not revised: {refusal}")
+        db.commit()
     return notes
 
 
-def _replace(
-    db: Session,
-    settings: Settings,
-    path: Path,
-    stamp: str | None,
-    make: Callable[[], bytes | None],
-    run_date: date,
-    *,
-    afresh: bool,
-) -> bool:
-    """Whether the file is now up to date."""
-    try:
-        if content := make():
-            if _stamp(path) != stamp or (stamp and folder.is_open(path)):
-                return False
-            files.write(path, content, settings.privacy.group)
-            workbooks.seen(db, files.printable(path.name), files.stamp(path), run_date, untouched=afresh)
-            db.commit()
-    except (PermissionError, Refused):
-        return False
-    return True
+def _replace(path: Path, stamp: str | None, content: bytes, group: str | None) -> None:
+    """Unless someone has it open, or has saved it since it had that stamp. Windows refuses in the same way."""
+    if _stamp(path) != stamp or (stamp and folder.is_open(path)):
+        raise PermissionError
+    files.write(path, content, group)
 
 
 def _stamp(path: Path) -> str | None:

@@ -254,6 +254,7 @@ class Workbook(Base):
     stamp: Mapped[str]
     run_date: Mapped[date | None]  # of the list that it holds
     untouched: Mapped[bool]  # nobody else has saved it
+    behind: Mapped[bool]  # it was open when the list changed
 
 
 class HandedOver(Base):

@@ -15,7 +15,7 @@ def every(db: Session) -> dict[str, Workbook]:
 
 
 def seen(db: Session, name: str, stamp: str, run_date: date | None, *, untouched: bool) -> None:
-    db.merge(Workbook(name=name, stamp=stamp, run_date=run_date, untouched=untouched))
+    db.merge(Workbook(name=name, stamp=stamp, run_date=run_date, untouched=untouched, behind=False))
     if untouched:
         db.execute(update(WorkbookCell).filter_by(workbook=name).values(workbook=None))
 

@@ -645,6 +645,5 @@ def test_a_death_typed_in_one_workbook_leaves_another_as_soon_as_that_is_closed(
     lite("calls", "collect")
     assert "Nombre1" not in lite.page(MON)
     lock.unlink()
-    type_into(copy, {"P2": "Confirma"})
     lite("calls", "collect")
     assert [row["Paciente"] for row in workbook_rows(copy)] == [None, "Nombre2 Apellido2"]
