@@ -12,13 +12,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TextIO
 
 import typer
 from typer import Argument, Context, Option
 
 from noshow_batch import progress
 from noshow_batch.errors import Fault, NoshowError, UsageError, describe
+from noshow_batch.printable import printable_lines
 from noshow_batch.vocabulary import RESULTS, RecipeName, Solver
 
 if TYPE_CHECKING:
@@ -49,10 +50,15 @@ ExportName = Annotated[str, Argument(metavar="NAME_OR_ID", help="As `noshow expo
 PatientId = Annotated[str, Argument(help="The record number, as the export gives it.")]
 
 
+class _Terminal(logging.StreamHandler[TextIO]):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
 def main() -> None:
     logging.basicConfig(handlers=[logging.NullHandler()])  # libraries' messages may quote data
     logging.captureWarnings(True)
-    log.handlers = [logging.StreamHandler()]
+    log.handlers = [_Terminal()]
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an accent must not fail a finished night
@@ -71,7 +77,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(version("noshow-batch"))
+        _say(version("noshow-batch"))
         raise typer.Exit
 
 
@@ -102,7 +108,7 @@ def run(context: Context, day: Day = None) -> None:
     except Exception as error:
         monitor.raise_alarm(settings, day or now.date(), error)
         raise
-    print(terminal.night(night))
+    _say(terminal.night(night))
     _end(night.faults, 3)
 
 
@@ -124,7 +130,7 @@ def init(context: Context) -> None:
     if path.exists():
         raise UsageError(f"{path} already exists, and was left as it is.")
     files.write(path, (files.shipped("templates") / "noshow.toml").read_bytes(), None)
-    print(f"Wrote {path}. Set [source] path, then try `noshow ingest --dry-run`.")
+    _say(f"Wrote {path}. Set [source] path, then try `noshow ingest --dry-run`.")
 
 
 @app.command()
@@ -135,7 +141,7 @@ def seed(context: Context, day: Day = None) -> None:
 
     with _database(context) as (db, settings, now):
         intake = clinic.seed(db, settings, day or now.date(), now)
-    print(terminal.SYNTHETIC_MARK, terminal.intake(intake), sep="\n")
+    _say(terminal.SYNTHETIC_MARK, terminal.intake(intake))
 
 
 @app.command()
@@ -153,7 +159,7 @@ def ingest(
         intake = sources.by_hand(db, settings, now, files or [], dry_run=dry_run, force=force)
     text = terminal.dry_run(intake) if dry_run else terminal.intake(intake)
     if text:
-        print(text)
+        _say(text)
     for taken in intake.taken:  # the next run reports these too
         for _, detail in taken.export.faults:
             log.warning("Warning: %s", detail)
@@ -171,7 +177,7 @@ def list_exports(
     if not context.invoked_subcommand:
         with _database(context) as (db, _, _):
             stored = records.every(db)
-        print(terminal.exports(stored if every else stored[-30:]))
+        _say(terminal.exports(stored if every else stored[-30:]))
 
 
 @exports.command()
@@ -185,7 +191,7 @@ def undo(
 
     with _database(context) as (db, settings, now):
         said = undoing.undo(db, settings, export, now, force=force)
-    print(*said.notes, sep="\n")
+    _say(*said.notes)
     _end(said.faults, 3)
 
 
@@ -196,7 +202,7 @@ def close(context: Context, export: ExportName) -> None:
 
     with _database(context) as (db, _, _):
         withdrawn = undoing.close(db, export)
-    print(f"The feed is closed. Bookings withdrawn: {withdrawn:,}. Run the night again to refresh its list.")
+    _say(f"The feed is closed. Bookings withdrawn: {withdrawn:,}. Run the night again to refresh its list.")
 
 
 @app.command()
@@ -224,7 +230,7 @@ def train(
         else:
             version = on_history(db, settings, load_history(db, settings, day), day, chosen)
         model = stored.load(db, version)
-    print(terminal.evaluation(version, model))
+    _say(terminal.evaluation(version, model))
     if version.rejection:
         raise NoshowError(f"Model {version.id} was rejected: {version.rejection}. The current one stays.")
 
@@ -249,7 +255,7 @@ def predict(
 
     with _database(context) as (db, settings, _):
         prediction = predict(db, context.params)
-    print(terminal.prediction(prediction, Words.load(settings)))
+    _say(terminal.prediction(prediction, Words.load(settings)))
 
 
 @app.command("list")
@@ -268,7 +274,7 @@ def list_(
             delivery.deliver(db, settings, call_list, written.parts, now.date())
         elif call_list.revision and call_list.delivered_on == now.date():
             written.notes += delivery.if_due(db, settings, written, now.date())
-    print(*written.paths, *written.notes, sep="\n")
+    _say(*written.paths, *written.notes)
     _end(written.faults, 3)
 
 
@@ -283,7 +289,7 @@ def list_models(
     if not context.invoked_subcommand:
         with _database(context) as (db, _, _):
             stored = versions.newest(db, None if every else 30)
-        print(terminal.versions(stored))
+        _say(terminal.versions(stored))
 
 
 @models.command()
@@ -293,7 +299,7 @@ def use(context: Context, version: Annotated[int, Argument(metavar="ID", min=1, 
 
     with _database(context) as (db, _, _):
         pin(db, version)
-    print(f"Version {version} is pinned. `noshow models unpin` goes back to the newest.")
+    _say(f"Version {version} is pinned. `noshow models unpin` goes back to the newest.")
 
 
 @models.command()
@@ -303,7 +309,7 @@ def unpin(context: Context) -> None:
 
     with _database(context) as (db, _, _):
         version = pin(db, None)
-    print("No version is pinned." + (f" Version {version.id} is in use." if version else ""))
+    _say("No version is pinned." + (f" Version {version.id} is in use." if version else ""))
 
 
 @app.command()
@@ -323,7 +329,7 @@ def backtest(
         raise UsageError("--lists needs --calls-per-day.")
     with progress.shown():
         result = run_backtest(_settings(context), Request(start, refit_days, predictions, calls_per_day, lists))
-    print(terminal.backtest(result))
+    _say(terminal.backtest(result))
 
 
 @app.command()
@@ -333,7 +339,7 @@ def report(context: Context) -> None:
 
     with _database(context) as (db, settings, now):
         path = review.write_report(db, settings, now.date())
-    print(path)
+    _say(path)
 
 
 @calls.command()
@@ -351,7 +357,7 @@ def record(
     with _database(context) as (db, settings, now):
         written, starts = by_hand.record(db, settings, by_hand.Call(patient_id.strip(), result, note, clerk), day, now)
     about = "".join(f" For {start:%Y-%m-%d %H:%M}." for start in starts)
-    print(f"Recorded on the list of {written.call_list.run_date}.{about}", *written.notes, sep="\n")
+    _say(f"Recorded on the list of {written.call_list.run_date}.{about}", *written.notes)
     _end(written.faults, 0)
 
 
@@ -362,7 +368,7 @@ def collect(context: Context) -> None:
 
     settings = _settings(context)
     collected = job.collect(settings, settings.now())
-    print(terminal.collected(collected))
+    _say(terminal.collected(collected))
     _end(collected.faults, 3)
 
 
@@ -374,7 +380,7 @@ def find(context: Context, text: Annotated[str, Argument(help="A phone, a name o
 
     with _database(context) as (db, _, _):
         listings = by_hand.find(db, text)
-    print(terminal.found(listings))
+    _say(terminal.found(listings))
 
 
 @calls.command()
@@ -384,7 +390,7 @@ def allow(context: Context, patient_id: PatientId) -> None:
 
     with _database(context) as (db, settings, _):
         by_hand.allow(db, settings, patient_id.strip())
-    print("The patient can be listed again, unless an export marks them anew.")
+    _say("The patient can be listed again, unless an export marks them anew.")
 
 
 @app.command()
@@ -396,10 +402,23 @@ def status(context: Context, as_json: Annotated[bool, Option("--json", help="For
     settings = _settings(context)
     state = check(settings, settings.now())
     if as_json:
-        print(json.dumps(asdict(state), default=lambda moment: moment.isoformat(), indent=2))
+        _say(json.dumps(asdict(state), default=lambda moment: moment.isoformat(), indent=2))
     else:
-        print(terminal.status(state))
+        _say(terminal.status(state))
     raise typer.Exit(EXIT_STATUS[state.state])
+
+
+@app.command()
+def copy(context: Context, url: Annotated[str, Argument(help="An empty SQLite or PostgreSQL database.")]) -> None:
+    """Copy the whole database, to move it or to back it up. For example: noshow copy sqlite:///backup.db"""
+    from noshow_batch.operations import copying
+
+    with progress.shown():
+        copied = copying.copy(_settings(context), url)
+    _say(
+        f"Copied and counted {copied.rows:,} rows, {copied.appointments:,} of them appointments, to {copied.place}.",
+        "To work on the copy, set database_url to it.",
+    )
 
 
 @app.command()
@@ -409,7 +428,13 @@ def forget(context: Context, patient_id: PatientId) -> None:
 
     with _database(context) as (db, settings, now):
         rewritten = erasure.forget(db, settings, patient_id.strip(), now)
-    print(f"The patient is forgotten. Lists written again: {rewritten}. Your exports and backups were not touched.")
+    _say(f"The patient is forgotten. Lists written again: {rewritten}. Your exports and backups were not touched.")
+
+
+def _say(*texts: object) -> None:
+    """Everything that is printed passes here, as a file's name or a header may hold escape codes."""
+    for text in texts:
+        print(printable_lines(str(text)))
 
 
 def _settings(context: Context) -> "Settings":

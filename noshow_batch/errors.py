@@ -4,6 +4,8 @@ import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from noshow_batch.printable import printable
+
 
 class NoshowError(Exception):
     """Its message names the cause and the fix, and holds no patient's details and no password."""
@@ -50,7 +52,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, NoshowError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        place = error.filename or "a file"
+        place = printable(error.filename or "a file")
         return f"Cannot use {place}: {error.strerror}. Check the path, its permissions and the free space."
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if Path(frame.filename).is_relative_to(Path(__file__).parent)]

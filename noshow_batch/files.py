@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,11 +38,6 @@ def read_toml(path: Path) -> dict[str, Any]:
     return tomllib.loads(text.decode())
 
 
-def printable(name: Path | str) -> str:
-    """A name from a Windows share may not be valid UTF-8, and any may hold a terminal's escape codes."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
-
-
 def stamp(path: Path) -> str:
     """Changes whenever the file does."""
     stat = path.stat()
@@ -50,7 +46,8 @@ def stamp(path: Path) -> str:
 
 def make_folder(folder: Path, group: str | None) -> None:
     if not folder.is_dir():
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        # On Windows it inherits its parent's permissions, unless 0o700 shuts the clerks out.
+        folder.mkdir(0o777 if sys.platform == "win32" else 0o700, parents=True, exist_ok=True)
         _share(folder, group, 0o2770)
 
 
@@ -91,6 +88,6 @@ def discard_drafts(folder: Path) -> None:
 
 
 def _share(path: Path, group: str | None, mode: int) -> None:
-    if group:
+    if group and sys.platform != "win32":
         shutil.chown(path, group=group)
         path.chmod(mode)

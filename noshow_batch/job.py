@@ -8,7 +8,7 @@ from noshow_batch.calls.collection import Collected
 from noshow_batch.db import lists, results
 from noshow_batch.db.connection import open_database
 from noshow_batch.model import train
-from noshow_batch.operations import monitor, retention, sources
+from noshow_batch.operations import copying, monitor, retention, sources
 from noshow_batch.operations.monitor import Night
 from noshow_batch.settings import Settings
 
@@ -30,6 +30,7 @@ def run_night(
 
         with monitor.recorded(db, settings, night, now):
             with night.stage("results"):
+                night.faults += copying.left_behind(db, settings, run_date)
                 collected = collection.collect(db, settings)
                 night.counts["results"] = collected.results
             with night.stage("ingest"):

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from noshow_batch.printable import printable
+
 _watchers: list[Callable[[str], None]] = []
 
 
@@ -22,7 +24,7 @@ def shown() -> Iterator[None]:
     from rich.text import Text
 
     with Console(stderr=True).status("Starting") as status:
-        _watchers.append(lambda text: status.update(Text(text)))
+        _watchers.append(lambda text: status.update(Text(printable(text))))
         try:
             yield
         finally:

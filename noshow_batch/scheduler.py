@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+import time
 from datetime import date
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from noshow_batch.operations import monitor
 from noshow_batch.settings import Settings
 
 log = logging.getLogger("noshow")
+JUMP_SECONDS = 10
 
 
 def nightly_trigger(settings: Settings) -> CronTrigger:
@@ -33,7 +35,7 @@ def serve(settings: Settings) -> None:
     log.info("Running every day at %s, %s.", settings.schedule.at, settings.timezone)
     nights.start()
     while not stop.wait(1):
-        pass
+        nights.check_the_clock()
     log.info("Stopping.")
     nights.stop()
 
@@ -43,6 +45,7 @@ class Nights:
         self.settings, self.now = settings, settings.now
         self._last_begun: date | None = None
         self._problems: set[str] = set()
+        self._last_seen = time.time()
         self._stopping = threading.Event()
         self._scheduler = BackgroundScheduler(
             timezone=settings.zone,
@@ -51,11 +54,23 @@ class Nights:
         )
 
     def start(self) -> None:
+        self._plan()
+        self._scheduler.start()
+
+    def check_the_clock(self) -> None:
+        """APScheduler sleeps until its next job, and would sleep on after a suspend or a change of the clock."""
+        seconds = time.time()
+        if abs(seconds - self._last_seen) > JUMP_SECONDS:
+            self._plan()
+        self._last_seen = seconds
+        self._scheduler.wakeup()
+
+    def _plan(self) -> None:
+        self._scheduler.remove_all_jobs()
         self._scheduler.add_job(self.run_if_due, nightly_trigger(self.settings))
         self._scheduler.add_job(self.run_if_due)  # now, in case today's run was missed
         self._scheduler.add_job(self.collect, IntervalTrigger(minutes=self.settings.schedule.collect_minutes))
         self._scheduler.add_job(self.collect)
-        self._scheduler.start()
 
     def stop(self) -> None:
         self._stopping.set()

@@ -1,7 +1,9 @@
 """noshow.toml, overridden by NOSHOW_* variables."""
 
 import difflib
+import os
 import re
+import sys
 import tomllib
 from datetime import date, datetime, time
 from pathlib import Path
@@ -30,7 +32,7 @@ from noshow_batch.files import read_toml
 from noshow_batch.vocabulary import RecipeName, fold
 from noshow_batch.workdays import Workdays
 
-DEFAULT_FILE = Path("noshow.toml")
+DEFAULT_FILE, PREFIX = Path("noshow.toml"), "NOSHOW_"
 
 
 def _known_column(name: str) -> str:
@@ -55,6 +57,15 @@ def _parse_url(text: str) -> URL:
 
 def _valid_url(text: str) -> str:
     _parse_url(text)
+    return text
+
+
+def supported_database(text: str) -> str:
+    """Raises ValueError, without quoting it, unless we can store there."""
+    url = _parse_url(text)
+    in_a_file = url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:")
+    if not in_a_file and url.drivername != "postgresql+psycopg":
+        raise ValueError("use sqlite:///file.db or a plain postgresql:// URL")
     return text
 
 
@@ -157,15 +168,21 @@ class Model(Section):
 
 class Calendar(Section):
     country: Code = "ES"
-    subdivision: Code | None = None
+    subdivision: str | None = None
     closed: list[date] = []
+    open: list[date] = []
     weekdays: list[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]] = Field(
         ["Mon", "Tue", "Wed", "Thu", "Fri"], min_length=1
     )
 
     @model_validator(mode="after")
     def _known_place(self) -> Self:
+        if both := sorted({*self.open} & {*self.closed}):
+            raise ValueError(f"{both[0]} is both open and closed")
         try:
+            if self.country and self.subdivision:
+                spellings = {name.upper(): name for name in holidays.country_holidays(self.country).subdivisions}
+                self.subdivision = spellings.get(self.subdivision.upper(), self.subdivision.upper())
             if self.country:
                 holidays.country_holidays(self.country, self.subdivision)
         except NotImplementedError:
@@ -203,7 +220,9 @@ class Privacy(Section):
     @field_validator("group")
     @classmethod
     def _known_group(cls, group: str) -> str:
-        import grp  # POSIX only, like the setting
+        if sys.platform == "win32":
+            raise ValueError("Windows has no such groups. Remove it, and give the clerks access to output_dir")
+        import grp
 
         try:
             return grp.getgrnam(group).gr_name
@@ -213,14 +232,10 @@ class Privacy(Section):
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="NOSHOW_",
-        env_nested_delimiter="__",
-        extra="forbid",
-        hide_input_in_errors=True,
-        validate_default=False,
+        env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid", hide_input_in_errors=True, validate_default=False
     )
 
-    database_url: Url = Field("sqlite:///noshow.db", repr=False)
+    database_url: Annotated[str, AfterValidator(supported_database)] = Field("sqlite:///noshow.db", repr=False)
     output_dir: Path = Path("out")
     templates_dir: Path | None = None
     hospital: str = "Hospital Minermont"
@@ -245,15 +260,6 @@ class Settings(BaseSettings):
         except (LookupError, ValueError, OSError):
             raise ValueError('unknown time zone. Use an IANA name, such as "Europe/Madrid"') from None
 
-    @field_validator("database_url")
-    @classmethod
-    def _supported_database(cls, text: str) -> str:
-        url = _parse_url(text)
-        in_a_file = url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:")
-        if not in_a_file and url.drivername != "postgresql+psycopg":
-            raise ValueError("use sqlite:///file.db or a plain postgresql:// URL")
-        return text
-
     @classmethod
     def settings_customise_sources(
         cls,
@@ -277,7 +283,9 @@ class Settings(BaseSettings):
     @property
     def workdays(self) -> Workdays:
         days = self.calendar
-        return Workdays(days.country, days.subdivision, days.closed, " ".join(days.weekdays), self.calls.days_ahead)
+        return Workdays(
+            days.country, days.subdivision, days.closed, " ".join(days.weekdays), self.calls.days_ahead, days.open
+        )
 
     @property
     def phone_region(self) -> str:
@@ -299,6 +307,7 @@ def load(path: Path | None = None) -> Settings:
     file = path or DEFAULT_FILE
     if path and not path.is_file():
         raise UsageError(f"There is no settings file {path}. `noshow init` writes one.")
+    _refuse_unknown_variables()
     try:
         settings = Settings(**(read_toml(file) if file.exists() else {}))
     except tomllib.TOMLDecodeError as error:
@@ -331,10 +340,26 @@ def known_keys() -> list[str]:
     return keys
 
 
+def _refuse_unknown_variables() -> None:
+    """The library passes over a name that does not start with a setting's or a section's."""
+    for name in (name for name in os.environ if name.upper().startswith(PREFIX)):
+        key = name[len(PREFIX) :].lower().replace("__", ".")
+        section, _, rest = key.partition(".")
+        if key not in Settings.model_fields and not (rest and any(k.startswith(f"{section}.") for k in known_keys())):
+            near = [PREFIX + known.upper().replace(".", "__") for known in _like(key)]
+            raise UsageError(
+                f"The variable {name} is no setting. " + (f"Did you mean {near[0]}?" if near else "Unset it.")
+            )
+
+
+def _like(key: str) -> list[str]:
+    misplaced = [known for known in known_keys() if known.split(".")[-1] == key.split(".")[-1]]
+    return misplaced or difflib.get_close_matches(key, known_keys(), 1)
+
+
 def _explain(error: ErrorDetails) -> str:
     key = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
     if error["type"] != "extra_forbidden":
         return f"{key}: {error['msg'].removeprefix('Value error, ')}."
-    misplaced = [known for known in known_keys() if known.split(".")[-1] == error["loc"][-1]]
-    near = misplaced or difflib.get_close_matches(key, known_keys(), 1)
+    near = _like(key)
     return f"{key}: unknown key. " + (f"Did you mean {near[0]}?" if near else "docs/settings.md lists them all.")

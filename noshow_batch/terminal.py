@@ -23,6 +23,11 @@ from noshow_batch.pages.words import Words
 from noshow_batch.report.accuracy import Backtest
 
 SYNTHETIC_MARK = "SYNTHETIC DATA: invented patients, for demonstration only"
+NEXT_STEPS = (
+    "open the list, pick a result in its workbook and save it, then `noshow calls collect`",
+    "`noshow report`, for the head of service",
+    "`noshow init` in a new folder, to start on your own export: see docs/getting-started.md",
+)
 SHOWN_SLOTS = 10
 SHOWN_STEPS = (1, 501, 3000)  # of the loss, as the pilot reported it
 
@@ -66,6 +71,9 @@ def night(night: Night) -> str:
     if night.handover:
         lines.add("Handover", str(night.handover))
     lines.add("Note", *night.notes)
+    if night.written and night.written.call_list.synthetic:
+        lines.add("Try next", NEXT_STEPS[0])
+        lines.add("", *NEXT_STEPS[1:])
     return str(lines)
 
 

@@ -1,8 +1,10 @@
 """Which days a list covers, and on which day each appointment is phoned."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from typing import Literal, NamedTuple
 
 import holidays
@@ -10,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Days = NDArray[np.datetime64]
+FEWEST_A_YEAR = 40  # working days, for a desk that opens once a week
 
 
 def midnight(day: date) -> datetime:
@@ -29,6 +32,7 @@ class Workdays:
     closed: Iterable[date] = ()
     weekdays: str = "Mon Tue Wed Thu Fri"
     days_ahead: int = 1
+    open: Iterable[date] = ()
 
     def is_working(self, day: date) -> bool:
         return self._move(day, 0, "forward") == day
@@ -56,8 +60,25 @@ class Workdays:
         return moved
 
     def _offset(self, days: Days, steps: int, roll: Literal["forward", "backward"]) -> Days:
-        off = list(self.closed)
-        if self.country and len(days):
-            years = range(days.min().item().year - 1, days.max().item().year + 2)
-            off.extend(holidays.country_holidays(self.country, self.subdivision, years=years))
-        return np.busday_offset(days, steps, roll, self.weekdays, np.array(off, "datetime64[D]"))
+        own = np.unique(days.astype("datetime64[Y]")).astype(int) + 1970
+        reach = 1 + abs(steps) // FEWEST_A_YEAR
+        years = sorted({int(year) + step for year in own for step in range(-reach, reach + 1)})
+        off = np.concatenate([days[:0], *map(self._days_off, years)])
+        return np.busday_offset(days, steps, roll, "1111111", off)
+
+    def _days_off(self, year: int) -> Days:
+        days = np.arange(f"{year}-01-01", f"{year + 1}-01-01", dtype="datetime64[D]")
+        closed = np.array([*self.closed, *public_holidays(self.country, self.subdivision, year)], "datetime64[D]")
+        is_open = np.is_busday(days, self.weekdays, closed) | np.isin(days, np.array(self.open, "datetime64[D]"))
+        return np.asarray(days[~is_open])
+
+
+@cache
+def public_holidays(country: str, subdivision: str | None, year: int) -> frozenset[date]:
+    """With no subdivision, also the days that most of them keep, as Spain's do Holy Thursday."""
+    if not country:
+        return frozenset()
+    own = holidays.country_holidays(country, subdivision, years=year)
+    regions = () if subdivision else own.subdivisions
+    kept_by = Counter(day for region in regions for day in holidays.country_holidays(country, region, years=year))
+    return frozenset(own) | {day for day, count in kept_by.items() if count > len(regions) / 2}

@@ -47,6 +47,7 @@ def test_settings_saved_by_notepad_are_read(lite, encoding):
         ('database_url = "noshow.db"', "not a database URL"),
         ('database_url = "mysql://localhost/x"', "postgresql://"),
         ('calendar.country = "Espana"', "ISO codes"),
+        ("calendar = {open = [2027-03-25], closed = [2027-03-25]}", "both open and closed"),
         ('schedule.time = "5 am"', '"05:00"'),
         ('source.columns.NHC = "patient_id"', "our name goes on the left"),
         ('source.statuses.Alta = "came"', "'attended'"),
@@ -61,3 +62,15 @@ def test_a_wrong_setting_gets_one_line_with_the_fix(lite, line, words):
     lite.config.write_text(line)
     [message] = lite("run", status=2).err.splitlines()
     assert words in message
+
+
+@pytest.mark.parametrize("name", ["PRIVACY_KEEP_LISTS_DAYS", "PRIVACI__KEEP_LISTS_DAYS", "KEEP_LISTS_DAYS"])
+def test_a_misspelt_variable_is_an_error(lite, monkeypatch, name):
+    monkeypatch.setenv(f"NOSHOW_{name}", "90")
+    assert "Did you mean NOSHOW_PRIVACY__KEEP_LISTS_DAYS?" in lite("run", status=2).err
+
+
+@pytest.mark.parametrize("subdivision", ["an", "barcelona"])
+def test_a_subdivision_may_be_in_any_case(lite, subdivision):
+    lite.set(calendar__subdivision=subdivision)
+    assert lite.settings.calendar.subdivision in ("AN", "Barcelona")

@@ -39,3 +39,15 @@ def test_the_window_reaches_over_public_and_local_holidays():
 def test_days_ahead_moves_the_window_by_working_days():
     assert Workdays(days_ahead=2).window(date(2027, 1, 14)) == (date(2027, 1, 16), date(2027, 1, 18))
     assert Workdays(days_ahead=2).window(date(2027, 1, 16)) == (date(2027, 1, 19), date(2027, 1, 19))
+
+
+def test_with_no_subdivision_the_days_that_most_regions_keep_are_off():
+    holy_thursday, easter_monday = date(2027, 3, 25), date(2027, 3, 29)
+    assert Workdays("ES").window(date(2027, 3, 24)) == (holy_thursday, easter_monday)
+    assert Workdays("ES", "CT").is_working(holy_thursday)
+
+
+def test_an_open_day_is_worked_whatever_the_holidays_and_weekdays_say(lite):
+    lite.set(calendar__open=[date(2027, 3, 25), date(2027, 3, 27)])
+    days = lite.settings.workdays.between(date(2027, 3, 24), date(2027, 3, 29))
+    assert [day.day for day in days.tolist()] == [24, 25, 27, 29]

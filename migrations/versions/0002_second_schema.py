@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from noshow_batch.db import views
+from noshow_batch.db import quotes, views
 
 revision = "0002"
 down_revision = "0001"
@@ -124,6 +124,7 @@ def upgrade() -> None:
     )
     _create_the_desk()
     _fill_the_desk()
+    quotes.clear(op.get_bind())
     for name, query in VIEWS.items():
         views.replace(op.get_bind(), name, query)
 

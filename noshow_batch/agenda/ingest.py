@@ -24,6 +24,7 @@ from noshow_batch.exports.headers import NoHeader
 from noshow_batch.exports.table import RawTable
 from noshow_batch.exports.validate import validate
 from noshow_batch.pages import folder
+from noshow_batch.printable import printable
 from noshow_batch.progress import progress
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import BOOKED, Standing
@@ -75,7 +76,7 @@ class Ingest:
         if not found:
             self.intake.notes.append(f"{paths[0]} holds no {', '.join(reading.SUFFIXES)} file")
         if others:
-            names = ", ".join(files.printable(path.name) for path in others[:5])
+            names = ", ".join(printable(path.name) for path in others[:5])
             self.intake.notes.append(f"newer than the last export, but not of a kind that we read: {names}")
         self._newest_file = max((export.saved_at.date() for export in found.values()), default=date.min)
         latest = {(record.source, record.name): record for record in self._records}
@@ -93,7 +94,8 @@ class Ingest:
         progress(f"Reading {export.name}")
         notes, demo_lists = list(self.intake.notes), self._demo_lists
         try:
-            valid = validate(self._read(path, export), self.settings, export.saved_at, feeds.habits(export.source))
+            habits = feeds.habits(export.source)
+            valid = validate(self._read(path, export), self.settings, export.saved_at, habits, dry_run=self.dry_run)
             with self.db.begin_nested():
                 if len(valid.rows):
                     self.clear_synthetic()
@@ -122,7 +124,7 @@ class Ingest:
     def export_of(self, path: Path) -> Export:
         saved_at = datetime.fromtimestamp(int(path.stat().st_mtime), self.settings.zone).replace(tzinfo=None)
         # A date in the future, from a wrong clock, would make every later export look old.
-        export = self._new_export(files.printable(path.parent), files.printable(path.name), min(saved_at, self.now))
+        export = self._new_export(printable(path.parent), printable(path.name), min(saved_at, self.now))
         export.stamp = files.stamp(path)
         return export
 

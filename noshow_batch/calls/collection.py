@@ -19,6 +19,7 @@ from noshow_batch.db import forgotten, lists, patients, results, workbooks
 from noshow_batch.errors import Fault, Messages, Refused, describe
 from noshow_batch.pages import folder
 from noshow_batch.pages.words import Words
+from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
 SHOWN_PROBLEMS = 3
@@ -43,7 +44,7 @@ class Reading:
 def collect(db: Session, settings: Settings) -> Collected:
     """Store the entries of every workbook and logbook that has changed since we wrote or read it."""
     collected, known = Collected(), workbooks.every(db)
-    paths = {files.printable(path.name): path for path in (*folder.logbooks(settings), *folder.workbooks(settings))}
+    paths = {printable(path.name): path for path in (*folder.logbooks(settings), *folder.workbooks(settings))}
     for name, path in paths.items():
         try:
             stamp = files.stamp(path)

@@ -4,17 +4,24 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from datetime import date
 from pathlib import Path
 
 from noshow_batch.errors import NoshowError, PassingError
+from noshow_batch.pages import pdf
 from noshow_batch.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{(html|xlsx|pdf|date|part|message)\}")
 
 
 def deliver(settings: Settings, setting: str, run_date: date, paths: dict[str, Path], part: str = "") -> None:
-    """Run `delivery.command` or `delivery.handover`. One that names no file gets the PDF, or else the page."""
+    """Run `delivery.command` or `delivery.handover`. One that names no file gets the PDF.
+
+    If the PDF has failed, the page stands in for it.
+    """
+    if pdf.is_expected(settings):
+        paths = {"pdf": paths["html"]} | paths
     command = getattr(settings.delivery, setting)
     if not any(f"{{{kind}}}" in word for word in command for kind in ("html", "xlsx", "pdf")):
         command = [*command, "{pdf}" if "pdf" in paths else "{html}"]
@@ -56,6 +63,14 @@ def _run(settings: Settings, setting: str, command: list[str], values: dict[str,
             raise NoshowError(f"{setting} was stopped after {limit:g} s. Fix it, or raise timeout_seconds.") from None
         finally:
             if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+                _stop(process)
     if process.returncode:
         raise PassingError(f"{setting} ended with status {process.returncode}. Run it by hand to see why.")
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """With whatever it has started, where the system has process groups."""
+    if sys.platform != "win32":
+        os.killpg(process.pid, signal.SIGKILL)
+    else:
+        process.terminate()

@@ -14,8 +14,8 @@ from noshow_batch.calls.sheet import Material, Sheet
 from noshow_batch.db import lists, patients, results, workbooks
 from noshow_batch.db.schema import CallList, Listing
 from noshow_batch.errors import Messages, UsageError
-from noshow_batch.pages import folder
-from noshow_batch.pages.render import render, to_pdf
+from noshow_batch.pages import folder, pdf
+from noshow_batch.pages.render import render
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
 
@@ -49,7 +49,7 @@ def write(db: Session, settings: Settings, call_list: CallList, now: datetime) -
         paths = {kind: folder.path(settings, call_list.run_date, kind, own.part) for kind in folder.FORMATS}
         page = _page(own, settings, words, written)
         files.write(paths["html"], page.encode(), settings.privacy.group)
-        if not _write_pdf(settings, paths["pdf"], page, written):
+        if not pdf.write(paths["pdf"], page, settings, written):
             del paths["pdf"]
         written.parts.append(Part(own, paths))
     _remove_other_parts(db, settings, written)
@@ -123,19 +123,6 @@ def _page(own: Sheet, settings: Settings, words: Words, said: Messages) -> str:
         )
         return render("calls.html", settings.model_copy(update={"templates_dir": None}), words, sheet=own)
     return page
-
-
-def _write_pdf(settings: Settings, path: Path, page: str, said: Messages) -> bool:
-    try:
-        pdf = to_pdf(page) if settings.pdf else None
-    except OSError:
-        pdf = None
-        said.notes.append("no PDF: WeasyPrint cannot load Pango. Install it, or set pdf = false")
-    if pdf:
-        files.write(path, pdf, settings.privacy.group)
-    else:
-        path.unlink(missing_ok=True)  # an earlier one would now be wrong
-    return bool(pdf)
 
 
 def _remove_other_parts(db: Session, settings: Settings, written: Written) -> None:

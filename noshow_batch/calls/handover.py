@@ -14,8 +14,8 @@ from noshow_batch.calls import commands, phones, quiet, selection
 from noshow_batch.db import handover, lists, patients, results
 from noshow_batch.db.schema import CallList
 from noshow_batch.errors import Fault, Messages, NoshowError
-from noshow_batch.pages import folder
-from noshow_batch.pages.render import render, to_pdf
+from noshow_batch.pages import folder, pdf
+from noshow_batch.pages.render import render
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import BOOKED, NO_SHOW, OUTCOMES
@@ -72,7 +72,7 @@ def hand_over(db: Session, settings: Settings, now: datetime, *, deliver: bool) 
     if deliver and settings.delivery.handover and contents.news != before:
         try:
             if contents.news - before:
-                _deliver(settings, call_list, done.path, page)
+                _deliver(settings, call_list, done.path, page, done)
                 done.notes.append("the handover was delivered")
             handover.set_delivered(db, contents.news)
             db.commit()
@@ -136,14 +136,8 @@ def _missing_courses(visits: pd.DataFrame) -> set[tuple[int, str]]:
     return set(missed.index[missed == MISSED_SESSIONS])
 
 
-def _deliver(settings: Settings, call_list: CallList, path: Path, page: str) -> None:
-    paths = {"html": path}
-    if any("{pdf}" in word for word in settings.delivery.handover):
-        try:
-            pdf = to_pdf(page)
-        except OSError:
-            pdf = None
-        if pdf:
-            paths["pdf"] = path.with_suffix(".pdf")
-            files.write(paths["pdf"], pdf, settings.privacy.group)
+def _deliver(settings: Settings, call_list: CallList, path: Path, page: str, said: Messages) -> None:
+    paths, as_pdf = {"html": path}, path.with_suffix(".pdf")
+    if any("{pdf}" in word for word in settings.delivery.handover) and pdf.write(as_pdf, page, settings, said):
+        paths["pdf"] = as_pdf
     commands.deliver(settings, "handover", call_list.run_date, paths)

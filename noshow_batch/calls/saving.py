@@ -11,6 +11,7 @@ from noshow_batch.db import workbooks
 from noshow_batch.errors import Refused
 from noshow_batch.pages import folder
 from noshow_batch.pages.words import Words
+from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
 
@@ -20,10 +21,10 @@ def write_workbooks(db: Session, settings: Settings, sheets: list[Sheet], words:
     own = {folder.path(settings, run_date, "xlsx", sheet.part): sheet for sheet in sheets}
     changed = [row for sheet in sheets for row in sheet.every_row if row.change]
     of_this_list = {name for name, record in known.items() if record.run_date == run_date}
-    copies = [path for path in folder.workbooks(settings) if files.printable(path.name) in of_this_list]
+    copies = [path for path in folder.workbooks(settings) if printable(path.name) in of_this_list]
     notes = []
     for path in dict.fromkeys([*own, *(copies if changed else [])]):
-        name, sheet = files.printable(path.name), own.get(path)
+        name, sheet = printable(path.name), own.get(path)
         stamp, record = _stamp(path), known.get(name)
         if stamp and not (record and record.stamp == stamp):
             continue  # it has entries that could not be stored, which collection reports, or was saved just now

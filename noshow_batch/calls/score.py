@@ -107,7 +107,7 @@ def catch_up(db: Session, settings: Settings, call_list: CallList, today: date) 
     evidence = vouching.weigh(db, settings, run_date, None)
     window = bookings(db, settings, evidence, run_date, today)
     found = faults.of_doubts(window.doubt) + (vouching.check(db, settings, evidence, run_date) if evidence else [])
-    lasting = [Fault(kind, "") for kind in call_list.faults if kind in ("training", "refused")]
+    lasting = [Fault(kind, "") for kind in call_list.faults if kind in ("training", "refused", "new_database")]
     version = versions.get(db, call_list.model_version) if call_list.model_version else None
     score(db, settings, window, train.load_history(db, settings, run_date), version, found + lasting, run_date, today)
     return found

@@ -91,7 +91,7 @@ def to_arrow(rows: pd.DataFrame) -> pa.Table:
 def unguarded(db: Session) -> Iterator[None]:
     """Without the triggers, for a writer who has the table to itself and packs what it writes."""
     for name in _triggers(db):
-        db.execute(text(f"DROP TRIGGER {name}" + ("" if bulk.is_sqlite(db) else " ON appointments")))
+        db.execute(text(f"DROP TRIGGER IF EXISTS {name}" + ("" if bulk.is_sqlite(db) else " ON appointments")))
     yield
     _restore_triggers(db)
 

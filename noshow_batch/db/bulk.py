@@ -38,6 +38,16 @@ def read(db: Session, query: Select[*tuple[Any, ...]]) -> pd.DataFrame:
     with connection.execute(query) as result:
         assert result.cursor is not None
         rows = result.cursor.fetchall()  # past SQLAlchemy's row objects and type conversion
+    return _frame(query, rows)
+
+
+def read_in_pieces(db: Session, query: Select[*tuple[Any, ...]]) -> Iterator[pd.DataFrame]:
+    with db.connection().execute(query, execution_options={"stream_results": True}) as result:
+        for rows in result.partitions(BATCH_ROWS):
+            yield _frame(query, rows)
+
+
+def _frame(query: Select[*tuple[Any, ...]], rows: Sequence[Any]) -> pd.DataFrame:
     columns = list(zip(*rows, strict=True)) or [()] * len(query.selected_columns)
     typed = {
         name: pa.array(values).cast(arrow_type(column))

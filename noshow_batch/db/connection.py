@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.db import blocks, migrate
+from noshow_batch.db import blocks, checks, migrate, readers
 from noshow_batch.errors import NoshowError, PassingError, UsageError
 from noshow_batch.settings import Settings
 
@@ -34,13 +34,19 @@ class Busy(PassingError):
 
 
 @contextmanager
-def open_database(settings: Settings, *, wait: bool = True, repair: bool = True) -> Iterator[Session]:
+def open_database(
+    settings: Settings, *, wait: bool = True, repair: bool = True, check: bool = True
+) -> Iterator[Session]:
     """A session that is alone on an up-to-date database. What is not committed is rolled back.
 
-    Only a command that loads no appointments may do without the `repair` of their blocks.
+    Only a command that loads no appointments may do without the `repair` of their blocks, and only one that moves
+    the data elsewhere without the `check` of the database.
     """
     with connect(settings) as connection, locked(connection, settings, wait=wait):
+        if check:
+            checks.check(connection)
         migrate.upgrade(connection, settings.privacy.group)
+        readers.use_wal(connection)
         with Session(connection, expire_on_commit=False) as db:
             if repair:
                 blocks.repair(db)
@@ -59,17 +65,18 @@ def peek(settings: Settings) -> Iterator[Session]:
 
 
 @contextmanager
-def connect(settings: Settings, url: URL | None = None) -> Iterator[Connection]:
+def connect(settings: Settings, url: URL | None = None, setting: str = "database_url") -> Iterator[Connection]:
     url = url or settings.url(settings.database_url)
     if path := migrate.sqlite_file(url):
         files.make_file(path, settings.privacy.group)
+        readers.make_way(path, settings.privacy.group)
     try:
         with _engine(url).connect() as connection:
             yield connection
     except Exception as error:
         if not is_database_error(error):
             raise
-        raise explain(error, url, "database_url") from None
+        raise explain(error, url, setting) from None
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def scrub(db: Session) -> None:
     driver: Any = connection.connection.driver_connection
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(
-            "ANALYZE patients, appointments, call_results, call_attempts, listings, earlier_rows"
+            "ANALYZE patients, appointments, call_results, call_attempts, listings, earlier_rows, runs, exports"
         )
     db.commit()
     if connection.dialect.name == "sqlite":

@@ -28,6 +28,10 @@ def every(db: Session) -> list[CallList]:
     return list(db.scalars(select(CallList).order_by(CallList.run_date)))
 
 
+def dates(db: Session) -> set[date]:
+    return set(db.scalars(select(CallList.run_date)))
+
+
 def newest(db: Session, until: date = date.max) -> CallList | None:
     return db.scalar(select(CallList).where(CallList.run_date <= until).order_by(CallList.run_date.desc()).limit(1))
 

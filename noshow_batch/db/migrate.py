@@ -53,7 +53,6 @@ def migrating(connection: Connection, group: str | None) -> Iterator[None]:
         with files.replacing(Path(f"{path}.from-{revision}"), group) as draft, closing(sqlite3.connect(draft)) as copy:
             driver.backup(copy)
     driver.execute("PRAGMA page_size = 16384")  # it counts only for a new file
-    driver.execute("PRAGMA journal_mode = WAL")  # so that readers never block the night
     driver.execute("PRAGMA foreign_keys = OFF")  # or rebuilding a table would delete its children
     driver.execute("PRAGMA legacy_alter_table = ON")  # or the views on that table would stop it
     try:

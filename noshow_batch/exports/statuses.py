@@ -1,7 +1,6 @@
 """Reading an export's status words. A word that is not known is never guessed."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ CONNECTIVES = set(map(fold, words.OTHER["connectives"]))
 FREE_SLOTS = set(map(fold, words.OTHER["free_slots"]))
 UNKNOWN = "unknown status word"
 YES_NO = {"attended": {True: ATTENDED, False: NO_SHOW}, "missed": {True: NO_SHOW, False: ATTENDED}}
-SHORT_CODE = 3  # characters
+SHORT_CODE, SEVERAL_PATIENTS, MOST_WORDS = 3, 3, 20
 Mask = NDArray[np.bool_]
 
 
@@ -28,6 +27,18 @@ class Statuses(NamedTuple):
     unstated: Mask  # booked only because no column says anything
     rescheduled: Mask  # cancelled by a word that may also stand on the new date
     contradicted: Mask  # one column says that they came, and another that they did not
+
+
+class Unknown(NamedTuple):
+    word: str | None  # None if the column is not one of statuses
+    rows: int
+    patients: int
+
+    @property
+    def is_impersonal(self) -> bool:
+        """A short code, or what several patients share. A family shares a phone."""
+        word = self.word or ""
+        return len(word) <= SHORT_CODE or (self.patients >= SEVERAL_PATIENTS and len(re.findall(r"\d", word)) < 5)
 
 
 def column(cells: pa.ChunkedArray, mapping: Mapping[str, str]) -> pd.Categorical:
@@ -76,23 +87,40 @@ def says_who_cancelled(word: str) -> bool:
 
 def unknown_words(
     columns: dict[str, pd.Categorical], rows: pd.DataFrame, places: pd.Index, mapping: Mapping[str, str]
-) -> list[str]:
-    """A note for each unknown word at these places. Words that may be a patient's details are not quoted."""
-    counts: Counter[str] = Counter()
+) -> list[Unknown]:
+    """Those at these places, the commonest first."""
+    found = []
     for name, cells in columns.items():
-        found = Counter(cells[places].dropna())
-        counts.update({word: count for word, count in found.items() if not meaning(word, name, mapping)})
-    personal = [rows[name].cat.categories for name in ("patient_id", "patient_name", "phone") if name in rows]
-    long_words = [word for word in counts if len(word) > SHORT_CODE]
-    if len(counts) > 20 or any(
-        re.search(r"\d{4}|.{60}", word) or any(word in known for known in personal) for word in long_words
-    ):
+        counts = rows.patient_id[places].groupby(cells[places], observed=True).agg(["size", "nunique"])
+        if len(counts) > MOST_WORDS or _holds_details(counts.index, rows):
+            return [Unknown(None, len(places), 0)]
+        found += [Unknown(*count) for count in counts.itertuples() if not meaning(count[0], name, mapping)]
+    return sorted(found, key=lambda unknown: -unknown.rows)
+
+
+def notes_on(unknown: list[Unknown], *, quote_all: bool) -> list[str]:
+    """A run's notes are stored and logged, so they quote nothing that may be about one patient."""
+    if any(word is None for word, _, _ in unknown):
         return ["the status column holds text that is no status; name the right one under [source.columns]"]
-    return [
-        f'unknown status "{word}" in {count:,} row{"s" * (count != 1)}. Under [source.statuses] write '
+    quoted = [own for own in unknown if quote_all or own.is_impersonal]
+    notes = [
+        f'unknown status "{word}" in {_rows(count)}. Under [source.statuses] write '
         f'"{word}" = "attended", "no_show", "booked" or "cancelled"'
-        for word, count in counts.most_common()
+        for word, count, _ in quoted
     ]
+    if withheld := sum(own.rows for own in unknown if own not in quoted):
+        notes.append(f"an unknown status in {_rows(withheld)} may be personal: `noshow ingest --dry-run` shows it")
+    return notes
+
+
+def _holds_details(words: pd.Index, rows: pd.DataFrame) -> bool:
+    known = [rows[name].cat.categories for name in ("patient_id", "patient_name", "phone") if name in rows]
+    long_words = [word for word in words if len(word) > SHORT_CODE]
+    return any(re.fullmatch(r"[\d\W]{6,}", word) or any(word in own for own in known) for word in long_words)
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row" if count == 1 else f"{count:,} rows"
 
 
 def _meaning(word: str, name: str, mapping: Mapping[str, str]) -> str | None:

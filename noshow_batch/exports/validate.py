@@ -58,8 +58,10 @@ class Validated:
     understood: dict[str, str]  # for --dry-run
 
 
-def validate(raw: RawTable, settings: Settings, saved_at: datetime, habits: Mapping[str, str]) -> Validated:
-    """`habits` are what earlier exports of the same source proved."""
+def validate(
+    raw: RawTable, settings: Settings, saved_at: datetime, habits: Mapping[str, str], *, dry_run: bool = False
+) -> Validated:
+    """`habits` are what earlier exports of the same source proved. A dry run stores nothing, so it may quote more."""
     _refuse_long_cells(raw)
     reading, mapping = _Reading(raw, settings, saved_at, habits), settings.source.statuses
     # Each column's text is freed once it is read, if the caller keeps no hold of it.
@@ -80,7 +82,8 @@ def validate(raw: RawTable, settings: Settings, saved_at: datetime, habits: Mapp
 
     good, rejected = rejects.find(rows, raw, reading.problems, free)
     unknown = rejected.index[rejected.reason == statuses.UNKNOWN]
-    notes = statuses.unknown_words(reading.status_words, rows, unknown, mapping)
+    words = statuses.unknown_words(reading.status_words, rows, unknown, mapping) if len(unknown) else []
+    notes = statuses.notes_on(words, quote_all=dry_run)
     rejects.refuse_if_many(rejected, int(good.sum()), notes)
 
     unreadable = {name: int((mask & good).sum()) for name, mask in sorted(reading.unreadable.items())}

@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from noshow_batch import files
 from noshow_batch.calls import by_hand, collection, desk, handover, logbook, workbook, workbook_writer
-from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients
+from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients, quotes
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, Refused, UsageError
 from noshow_batch.pages import folder
+from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
 
@@ -44,11 +45,12 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
         files.discard_drafts(copy.parent)
         with connect(settings, URL.create("sqlite", database=str(copy))) as connection, Session(connection) as old:
             erase.patient(old, patient_id)
+            quotes.clear(old.connection())
             erase.scrub(old)
     erase.scrub(db)
     if stuck:
         raise NoshowError(
-            f"The patient is erased everywhere but in {files.printable(stuck[0])}, which is open, damaged or no xlsx. "
+            f"The patient is erased everywhere but in {printable(stuck[0])}, which is open, damaged or no xlsx. "
             "Close or remove it, then run this again."
         )
     return len(call_lists)

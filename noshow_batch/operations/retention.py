@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 
 from sqlalchemy.orm import Session
 
-from noshow_batch import files
 from noshow_batch.db import erase, journal, workbooks
 from noshow_batch.pages import folder
+from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
 
@@ -26,7 +26,7 @@ def apply(db: Session, settings: Settings, day: date, now: datetime) -> dict[str
         expired = {name for name, known in workbooks.every(db).items() if known.run_date and known.run_date < oldest}
         for path in folder.workbooks(settings):  # copies with a name of the clerk's own
             with suppress(PermissionError):
-                if files.printable(path.name) in expired:
+                if printable(path.name) in expired:
                     path.unlink()
         counts["lists_deleted"] = erase.lists_before(db, oldest)
     db.commit()

@@ -1,7 +1,4 @@
-"""Rendering a template to a page, and a page to PDF."""
-
-import importlib.util
-import logging
+"""Rendering a template to a page."""
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
@@ -25,14 +22,3 @@ def render(template: str, settings: Settings, words: Words, **values: object) ->
     except TemplateError as error:
         line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
         raise UsageError(f"The template {template}{line} is wrong: {error.message}. Fix it in templates_dir.") from None
-
-
-def to_pdf(page: str) -> bytes | None:
-    """None without the `pdf` extra."""
-    if not importlib.util.find_spec("weasyprint"):
-        return None
-    logging.getLogger("weasyprint").disabled = True  # its warnings quote the page
-    from weasyprint import HTML
-    from weasyprint.urls import URLFetcher
-
-    return bytes(HTML(string=page, url_fetcher=URLFetcher(allowed_protocols={"data"})).write_pdf())

@@ -213,7 +213,7 @@ def test_an_emptied_database_reads_the_workbooks_that_it_never_wrote(lite):
     lite.tonight(MON, rows)
     lite.fill_in(MON, {"P1": "No llamar más"})
     (lite.folder / "noshow.db").unlink()
-    lite.tonight(TUE, rows[1:])
+    lite.tonight(TUE, rows[1:], status=3)
     assert lite.listed(TUE) == ["P2"]
 
 
@@ -462,7 +462,7 @@ def test_an_emptied_database_keeps_the_opt_out_of_a_patient_who_is_away(lite):
     lite.fill_in(MON, {"P1": "No llamar más"})
     (lite.folder / "noshow.db").unlink()
     shutil.rmtree(lite.inbox)
-    night(lite, TUE, course(2))
+    lite.tonight(TUE, course(2)[1:], status=3)
     night(lite, WED, [person(1, THU), *course(2)])
     assert lite.listed(WED) == ["P2"]
 

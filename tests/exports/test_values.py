@@ -84,10 +84,8 @@ def test_a_state_column_and_an_attendance_column_are_read_together(lite):
 
 
 def test_an_unknown_status_is_never_guessed(clinic):
-    said = clinic.ingest(
-        [*history(20), visit(1, status="En sala"), visit(2, status="En sala"), visit(3, status="Sí")]
-    ).out
-    assert 'unknown status "En sala" in 2 rows. Under [source.statuses] write "En sala" = "attended"' in said
+    said = clinic.ingest([*history(20), *(visit(n, status="En sala") for n in (1, 2, 4)), visit(3, status="Sí")]).out
+    assert 'unknown status "En sala" in 3 rows. Under [source.statuses] write "En sala" = "attended"' in said
     assert len(clinic.statuses()) == 20
     clinic.set(source__statuses={"en sala": "attended"})
     clinic("ingest")

@@ -128,3 +128,17 @@ def test_a_failure_is_one_or_two_lines_with_the_fix(lite, setting, words):
     said = lite("run", status=1).err
     assert words in said
     assert len(said.splitlines()) <= 2
+
+
+@pytest.mark.parametrize(
+    "failure", ["raise OSError('Marker')", "print('Marker'); None.pango", "import os; os.kill(os.getpid(), 11)"]
+)
+@pytest.mark.parametrize("file", [[], ["{pdf}"]])
+def test_whatever_fails_in_the_pdf_the_page_is_delivered(lite, monkeypatch, failure, file):
+    (lite.folder / "broken").mkdir()
+    (lite.folder / "broken/weasyprint.py").write_text(failure)
+    monkeypatch.setenv("PYTHONPATH", str(lite.folder / "broken"))
+    lite.set(pdf=True, delivery__command=["sh", "-c", "cp $0 sent", *file])
+    said = lite.tonight(MON, [visit(1)]).text
+    assert ("no PDF" in said, "Marker" in said) == (True, False)
+    assert (lite.folder / "sent").read_text() == lite.page(MON)

@@ -189,3 +189,43 @@ def test_the_hospitals_commands_are_not_handed_our_variables(lite, monkeypatch):
     job.run_night(lite.settings, MON, datetime(2026, 3, 2, 5))
     seen = (lite.folder / "seen").read_text()
     assert ("PATH=" in seen, "Marker" in seen) == (True, False)
+
+
+@pytest.mark.parametrize("others", [20, 0], ids=["rejected", "refused"])
+def test_a_status_that_may_be_personal_is_shown_only_by_a_dry_run(clinic, others):
+    personal = [marked(n, status="Anula su hija Marker") for n in range(3)]
+    family = [visit(f"F{n}", status="Anula la madre, tel 000 987 123") for n in range(3)]
+    shared = [*(visit(f"S{n}", status="En sala") for n in range(3)), visit("code", status="XZ")]
+    said = clinic.run(MON, personal + family + shared + [visit(n) for n in range(10, 10 + 3 * others)], status=3).text
+    said += clinic("status", status=None).text + str(
+        clinic.sql("SELECT * FROM runs") + clinic.sql("SELECT * FROM exports")
+    )
+    assert [
+        text
+        for text in (*TRACES, '"En sala"', '"XZ"', "6 rows may be personal")
+        if text in said or text in said.lower()
+    ] == ['"En sala"', '"XZ"', "6 rows may be personal"]
+    assert "Anula su hija Marker" in clinic("ingest", "--dry-run", status=None).text
+
+
+def test_a_stray_file_with_an_impossible_date_does_not_stop_forget(lite):
+    lite.run(MON, [marked(1), visit(2)])
+    for kind in ("html", "pdf"):
+        (lite.out / f"calls-2026-02-31.{kind}").touch()
+    lite("forget", "MARKER-ID")
+    (lite.out / "calls-2026-02-31.pdf").unlink()
+    assert traces(lite) == []
+
+
+def test_no_name_or_header_sends_escape_codes_to_the_terminal(lite):
+    escape = "\x1b]0;owned\x07\x9b31m"
+    lite.export([visit(1, **{f"otra{escape}": "x"})], name=f"citas{escape}.csv")
+    lite.export(f"uno{escape},dos,tres\n", name=f"mala{escape}.csv")
+    (lite.inbox / f"rota{escape}.csv").symlink_to("nowhere")
+    lite.out.mkdir()
+    (lite.out / f"calls-{MON}{escape}.xlsx").touch()
+    commands = ("ingest --dry-run", f"run --date {MON}", "exports", "status", "calls collect", "forget P1")
+    said = "".join(lite(*command.split(), status=None).text for command in commands)
+    said += lite("ingest", f"nada{escape}.csv", status=2).text
+    assert "owned" in said
+    assert all(line.isprintable() for line in said.splitlines())

@@ -1,6 +1,7 @@
 import os
 import signal
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -137,3 +138,22 @@ def test_an_unreachable_source_is_retried_before_the_degraded_list_is_delivered(
     at(scheduler.Nights(lite.settings), datetime(2026, 3, 2, 5))
     assert lite.sql("SELECT outcome, counts ->> 'awaits_source' FROM runs") == [("degraded", 1), ("degraded", None)]
     assert recorded(lite) == [str(lite.out / f"calls-{MON}.html")]
+
+
+@pytest.mark.parametrize("hours", [8, -72], ids=["a suspend", "a clock that was days ahead"])
+def test_the_night_runs_as_soon_as_the_clock_has_jumped_past_its_time(lite, hours):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None) or pytest.skip("no libfaketime")
+    clock, then = lite.folder / "clock", datetime(2026, 3, 3, 6)
+    clock.write_text(f"@{then - timedelta(hours=hours):%Y-%m-%d %H:%M:%S}")
+    lite.set(timezone="UTC")
+    lite("models")
+    faked = {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1", "TZ": "UTC"}
+    process = lite.spawn("schedule", env=os.environ | faked | {"FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    try:
+        wait_for(lambda: lite.sql("SELECT 1 FROM runs WHERE outcome = 'done'"))
+        (lite.folder / "draft").write_text(f"@{then:%Y-%m-%d %H:%M:%S}")
+        (lite.folder / "draft").replace(clock)
+        wait_for(lambda: lite.sql("SELECT 1 FROM runs WHERE run_date = '2026-03-03' AND outcome = 'done'"))
+    finally:
+        process.kill()
+        process.communicate()

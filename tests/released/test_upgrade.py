@@ -117,3 +117,22 @@ def test_a_site_that_misses_the_first_night_is_in_doubt_and_cannot_close_the_oth
     small = rows[(rows.status == "booked") & (rows.starts_at >= "2026-03-05")].index[:2]
     released.export(rows.drop(small).to_csv(index=False), WED)
     assert "in doubt (missing)" in released.run(WED, status=3).err
+
+
+def test_the_upgrade_clears_quoted_statuses_and_forget_clears_them_from_its_copy(released):
+    def quoted(word):
+        return (
+            f'nknown status "{word}" in 1 row. Under [source.statuses] write "{word}" = "attended", "no_show", '
+            '"booked" or "cancelled"'
+        )
+
+    personal = 'Anula su "hija", tel 655 44 33 22'
+    released.sql(f"UPDATE runs SET message = 'a.csv: u{quoted('XZ')}; u{quoted(personal)}\nmore' WHERE id = 1")
+    released.sql(f"UPDATE exports SET refusal = 'Bad. U{quoted(personal)}.' WHERE id = 1")
+    released("forget", released.one("SELECT min(patient_id) FROM patients"))
+    assert (
+        released.one("SELECT message FROM runs WHERE id = 1")
+        == f"a.csv: u{quoted('XZ')}; unknown status in 1 row\nmore"
+    )
+    assert released.one("SELECT refusal FROM exports WHERE id = 1") == "Bad. Unknown status in 1 row."
+    assert not any(b"655 44" in path.read_bytes() for path in released.folder.glob("noshow.db*"))

@@ -1,0 +1,61 @@
+"""Moving or backing up the database, and noticing one that was left behind."""
+
+from datetime import date
+from typing import NamedTuple
+
+from sqlalchemy.orm import Session
+
+from noshow_batch.db import checks, lists, migrate, readers, transfer
+from noshow_batch.db.connection import connect, open_database
+from noshow_batch.errors import Fault, NoshowError, UsageError
+from noshow_batch.pages import folder
+from noshow_batch.settings import Settings, supported_database
+
+
+class Copied(NamedTuple):
+    rows: int
+    appointments: int
+    place: str  # without a password
+
+
+def copy(settings: Settings, target_url: str) -> Copied:
+    """In one transaction, so a copy that is interrupted leaves the target empty."""
+    try:
+        url = settings.url(supported_database(target_url))
+    except ValueError as error:
+        raise UsageError(f"Wrong URL: {error}.") from None
+    place = str(migrate.sqlite_file(url) or f"the PostgreSQL database {url.database}")
+    with open_database(settings, check=False) as source, connect(settings, url, "the copy's URL") as connection:
+        checks.check(connection)
+        if transfer.holds_data(connection):
+            raise NoshowError(f"Nothing was copied, as {place} holds data. Give a new file, or an empty database.")
+        expected = transfer.counts(source)
+        if not any(expected.values()):
+            raise NoshowError("There is nothing to copy. database_url must name the database that has the data.")
+        if orphaned := transfer.with_orphans(source):
+            raise NoshowError(
+                f"Nothing was copied, as {orphaned} has rows whose parent was deleted by hand. "
+                "Delete those that `PRAGMA foreign_key_check` lists."
+            )
+        migrate.upgrade(connection, settings.privacy.group)
+        with Session(connection) as target:
+            transfer.copy(source, target)
+            if wrong := [name for name, count in transfer.counts(target).items() if count != expected[name]]:
+                raise NoshowError(f"Nothing was copied, as {wrong[0]} changed meanwhile. Try again.")
+            target.commit()
+        readers.use_wal(connection)
+    return Copied(sum(expected.values()), expected["appointments"], place)
+
+
+def left_behind(db: Session, settings: Settings, run_date: date) -> list[Fault]:
+    """A fault on the first night of a database that finds another's lists in the folder."""
+    own = lists.dates(db)
+    others = folder.dates(settings) - own
+    if own - {run_date} or not others:
+        return []
+    detail = (
+        f"This database is new, but {settings.output_dir} has lists that it never wrote, up to {max(others)}. It "
+        "lacks the earlier one's marks, erasures and older call results. To keep them, set database_url back, and run "
+        "`noshow copy URL` into an empty database. If you meant to start afresh, move those lists away."
+    )
+    return [Fault("new_database", detail)]
