@@ -1,5 +1,6 @@
 """The `noshow` command. Each one imports what it needs, so that `--help` answers at once."""
 
+import atexit
 import gc
 import io
 import json
@@ -65,6 +66,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it rolls back, as Ctrl-C does
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the fit's blocks are too small to share out
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy can reuse what Arrow frees
+    atexit.register(gc.freeze)  # or the last collection takes a twentieth of a night
     gc.set_threshold(100_000)  # or a tenth of a night goes on scanning imported modules for garbage
     try:
         app(prog_name="noshow")

@@ -43,8 +43,8 @@ def run_night(
                     night.counts["results"] += collected.results
                 night.add_messages(collected)
             with night.stage("train"):
-                history = train.load_history(db, settings, run_date)
-                night.add_messages(sources.unmatched_names(db, settings, history.timeline.rows.specialty))
+                history = score.load_history(db, settings, run_date)
+                night.add_messages(sources.unmatched_names(db, settings))
                 choice = train.nightly(db, settings, history, run_date)
                 night.add_messages(choice)
             with night.stage("score"):

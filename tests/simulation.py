@@ -5,7 +5,7 @@ import pandas as pd
 
 from noshow_batch.model.history import History
 from noshow_batch.model.logistic import sigmoid
-from noshow_batch.model.timeline import GROUPS, Timeline
+from noshow_batch.model.timeline import GROUPS, Timeline, in_order_of_days
 from noshow_batch.workdays import Workdays
 
 
@@ -58,4 +58,4 @@ def history(rows, reached=(), workdays=None):
     results = (
         rows.loc[list(reached), ["id", "starts_at"]].rename(columns={"id": "appointment"}).assign(result="confirmed")
     )
-    return History(Timeline.build(rows, results, workdays or Workdays()))
+    return History(Timeline.build(in_order_of_days(rows), results, workdays or Workdays()))

@@ -105,9 +105,12 @@ NAME_THEIR_PATIENT = ("risk_scores", "call_results")
 
 def upgrade() -> None:
     _drop_triggers("drop_block_on_update", "drop_block_on_delete", functions=["drop_blocks"])
-    op.execute("DELETE FROM appointment_blocks")
-    with op.batch_alter_table("appointment_blocks", recreate=_recreate()) as blocks:
-        blocks.add_column(sa.Column("layout", sa.Text(), nullable=False))
+    _make_blocks_anew(
+        sa.Column("layout", sa.Text(), nullable=False),
+        sa.Column("last_start", sa.DateTime()),
+        sa.Column("shares_ids", sa.Boolean(), nullable=False),
+        sa.Column("specialties", sa.JSON(), nullable=False),
+    )
     for table in NAME_THEIR_PATIENT:
         _add_patient(table)
     _set_key("call_results", "run_date", "appointment", "starts_at", "patient")
@@ -159,11 +162,24 @@ def downgrade() -> None:
             batch.drop_column("patient")
     guards = [f"drop_blocks_on_{event}" for event in ("insert", "update", "delete", "truncate")]
     _drop_triggers(*guards, functions=guards)
-    op.execute("DELETE FROM appointment_blocks")
-    with op.batch_alter_table("appointment_blocks") as blocks:
-        blocks.drop_column("layout")
+    _make_blocks_anew()
     for statement in first.BLOCK_RULES[op.get_bind().dialect.name]:
         op.execute(statement)
+
+
+def _make_blocks_anew(*more: sa.Column[Any]) -> None:
+    """They are only a copy, which the next command packs again."""
+    op.drop_table("appointment_blocks")
+    op.create_table(
+        "appointment_blocks",
+        sa.Column("block", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
+        *more,
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("block", name="pk_appointment_blocks"),
+    )
+    if not _is_sqlite():
+        op.execute("ALTER TABLE appointment_blocks ALTER content SET STORAGE EXTERNAL")  # it is compressed already
 
 
 def _add_patient(table: str) -> None:
@@ -349,11 +365,6 @@ def _drop_triggers(*triggers: str, functions: list[str]) -> None:
 
 def _is_sqlite() -> bool:
     return op.get_bind().dialect.name == "sqlite"
-
-
-def _recreate() -> Any:
-    """SQLite adds a column that may not be null only by rebuilding its table."""
-    return "always" if _is_sqlite() else "auto"
 
 
 def _first_schema() -> Any:

@@ -1,6 +1,7 @@
 """An export beside what is stored: its patients, the appointments that it repeats, and those that it half shows."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from noshow_batch.agenda import patients, renumbering, repeats, spans
 from noshow_batch.agenda.patients import People
 from noshow_batch.agenda.repeats import Mask, Match
 from noshow_batch.columns import MARKS
-from noshow_batch.db import appointments, forgotten
+from noshow_batch.db import appointments, blocks, forgotten
 from noshow_batch.db import patients as patient_rows
 from noshow_batch.db.schema import Json
 from noshow_batch.exports import values
@@ -29,16 +30,19 @@ class Comparison:
     unreadable: Mask  # stored bookings that are there only in a rejected row
     rejected: pd.DataFrame  # with the fields of `RejectedRow`
     forgotten: int  # rows left out
+    last_id: int  # of all the stored appointments, of which the match may have only some
     merged: int  # rows that repeated another of the same export
 
 
-def compare(db: Session, valid: Validated, named_specialties: list[str], *, changes: bool) -> Comparison:
+def compare(
+    db: Session, valid: Validated, named_specialties: list[str], saved_at: datetime, *, changes: bool
+) -> Comparison:
     """It writes nothing."""
-    stored = appointments.load(db)
     remembered = _without_forgotten(db, valid.rows)
-    spellings = [*stored.specialty.cat.categories, *named_specialties]
+    spellings = [*blocks.specialties(db), *named_specialties]
     spelt = remembered.assign(specialty=repeats.one_spelling(remembered.specialty, spellings))
     rows = repeats.one_row_each(spelt, changes=changes)
+    stored = _related(db, rows, valid.rejected, saved_at)
 
     known = patient_rows.load(db, rows.patient_id.cat.categories.tolist())
     people = patients.identify(rows, valid, known, patient_rows.next_id(db))
@@ -66,8 +70,17 @@ def compare(db: Session, valid: Validated, named_specialties: list[str], *, chan
         unreadable=repeats.in_rejected_rows(match, rejected),
         rejected=rejected,
         forgotten=len(valid.rows) - len(remembered),
+        last_id=appointments.last_id(db),
         merged=len(remembered) - len(rows),
     )
+
+
+def _related(db: Session, rows: pd.DataFrame, rejected: pd.DataFrame, saved_at: datetime) -> pd.DataFrame:
+    """Every rule is about the days that an export covers, those still to come, or the ids that it names."""
+    starts = [saved_at, rows.starts_at.min(), rejected.starts_at.min()]
+    ids = pd.concat([frame.appointment_id for frame in (rows, rejected) if "appointment_id" in frame]).dropna()
+    since = min(start for start in starts if pd.notna(start)).date()
+    return appointments.load_related(db, since, ids)
 
 
 def _without_forgotten(db: Session, rows: pd.DataFrame) -> pd.DataFrame:

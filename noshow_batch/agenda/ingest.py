@@ -15,6 +15,7 @@ from noshow_batch.agenda import absence, copies, postcodes
 from noshow_batch.agenda.arrival import Arrival
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.frames import plain
+from noshow_batch.agenda.spans import Span
 from noshow_batch.agenda.store import Taken, save_changes, store
 from noshow_batch.db import appointments, erase, exports
 from noshow_batch.db.schema import Export
@@ -149,7 +150,7 @@ class Ingest:
             return Arrival(export, standing, None if original.undone else original)
         feeds = Feeds.of(self._records)
         if copies.may_be_unchanged(original, export.saved_at, feeds):
-            stored = appointments.load(self.db, ["starts_at", "status", "feed"])
+            stored = appointments.load(self.db, ["starts_at", "status", "feed"], original.saved_at.date())
             if copies.nothing_took_place(stored, original, export.saved_at):
                 return Arrival(export, standing, original)
         self._pass_over(export, original, taken_before)
@@ -212,9 +213,12 @@ def settle(db: Session, batch: int) -> None:
     feeds = Feeds.of(exports.every(db))
     own = sorted((export for export in feeds.exports if export.batch == batch), key=lambda export: export.id)
     own = [export for export in own if export.standing != Standing.copy]
-    stored = appointments.load(db)
-    waiting = set(stored.missing_in[stored.status == BOOKED].dropna()) if own else set()
+    bookings = appointments.load(db, ["status", "missing_in"])
+    waiting = set(bookings.missing_in[bookings.status == BOOKED].dropna()) if own else set()
     lacking = [export for export in feeds.exports if export.id in waiting and not feeds.may_lack_a_part(export)]
+    if not lacking:
+        return
+    stored = appointments.load(db, since=min(Span.of(export).first_day for export in lacking))
     gone = {export: absence.settle(stored, export) for export in lacking}
     for export, rows in gone.items():
         export.counts = export.counts | {"withdrawn": export.counts["withdrawn"] + len(rows)}

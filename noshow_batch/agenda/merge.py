@@ -30,7 +30,7 @@ def merge(
 ) -> Merge:
     """`guessed` are the columns whose reading is not sure enough to overwrite a stored value."""
     match = comparison.match
-    shown = _merge_rows(match, export, judgement, guessed)
+    shown = _merge_rows(match, comparison.last_id, export, judgement, guessed)
     unshown = absence.unshown(comparison, export, judgement, feeds)
     updated = shown.updated
     if len(unshown):
@@ -41,7 +41,7 @@ def merge(
     return Merge(updated[changed], _less_those_gone(shown.added, judgement, feeds), shown.numbers)
 
 
-def _merge_rows(match: Match, export: Export, judgement: Judgement, guessed: tuple[str, ...]) -> Merge:
+def _merge_rows(match: Match, last_id: int, export: Export, judgement: Judgement, guessed: tuple[str, ...]) -> Merge:
     names = [name for name in APPOINTMENT_COLUMNS if name in match.rows]
     touched = np.flatnonzero(_may_change(match, names, export, judgement))
     old = plain(match.stored.take(match.places[touched]))
@@ -61,7 +61,7 @@ def _merge_rows(match: Match, export: Export, judgement: Judgement, guessed: tup
 
     displaced = _displaced(match, is_new, judgement)
     id_is_free |= np.isin(match.holders, [*retired.index, *displaced.index])
-    added = _add(match, is_new, id_is_free, names, judgement)
+    added = _add(match, last_id, is_new, id_is_free, names, judgement)
     numbers = np.append(match.stored.id.to_numpy(), 0)[match.places]
     numbers[is_new] = added.id
     return Merge(pd.concat([updated, *(part for part in (retired, displaced) if len(part))]), added, numbers)
@@ -164,9 +164,11 @@ def _displaced(match: Match, is_new: Mask, judgement: Judgement) -> pd.DataFrame
     return holders.assign(appointment_id=repeats.numbered(holders.appointment_id, holders.id), doubt=doubt)
 
 
-def _add(match: Match, is_new: Mask, id_is_free: Mask, names: list[str], judgement: Judgement) -> pd.DataFrame:
+def _add(
+    match: Match, last_id: int, is_new: Mask, id_is_free: Mask, names: list[str], judgement: Judgement
+) -> pd.DataFrame:
     rows = match.rows if is_new.all() else match.rows[is_new]
-    numbers = np.arange(1, len(rows) + 1, dtype=np.int32) + match.stored.id.to_numpy().max(initial=0)
+    numbers = np.arange(last_id + 1, last_id + len(rows) + 1, dtype=np.int32)
     added = rows[["patient", *names]].assign(
         id=numbers, exported_at=np.datetime64(judgement.saved_at, "s"), feed=np.float32(judgement.feed or np.nan)
     )

@@ -44,7 +44,7 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     export = arrival.export
     progress(f"Comparing {export.name} with what is stored")
     changes = arrival.standing != Standing.snapshot
-    comparison = compare(db, valid, settings.calls.named_specialties, changes=changes)
+    comparison = compare(db, valid, settings.calls.named_specialties, export.saved_at, changes=changes)
     export.spans, export.columns, export.habits = comparison.spans, comparison.columns, valid.habits
     export.ends_in_a_break = valid.ending.is_a_break
 
@@ -63,7 +63,7 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     export.faults = faults.of_export(export, feeds, lacks_bookings=(merged.updated.doubt == Doubt.missing).any())
     export.faults += [["column", f"{export.name}: {detail}."] for detail in valid.faults]
     export.last_rows = absence.last_rows(match.rows, merged.numbers) if judgement.is_snapshot else []
-    export.last_appointment = int(match.stored.id.to_numpy().max(initial=0))
+    export.last_appointment = comparison.last_id
     export.last_patient = patient_rows.next_id(db) - 1
 
     exports.add(db, export)

@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
+from noshow_batch.agenda.frames import plain
 from noshow_batch.calls import commands, phones, quiet, selection
 from noshow_batch.db import handover, lists, patients, results
 from noshow_batch.db.schema import CallList
@@ -86,53 +87,53 @@ def gather(db: Session, settings: Settings, day: date) -> Handover:
     calls = results.standing_attempts(db, None, day - LOOK_BACK, day)
     wrong = calls[(calls.result == "wrong_number") & calls.phone.notna()].drop_duplicates("patient", keep="last")
     silent = quiet.unanswering(calls).index
-    absent = handover.often_absent(db, day - LOOK_BACK, MISSED_SESSIONS)
-    absent = absent[selection.is_chosen(absent.specialty, settings.calls)]
+    visits = handover.visits_since(db, day - LOOK_BACK)
+    is_past, is_ours = visits.starts_at < pd.Timestamp(day), selection.is_chosen(visits.specialty, settings.calls)
+    missing = _missing_courses(visits[is_past & is_ours])
 
-    keys = sorted({*freed.patient, *dead.patient, *wrong.patient, *silent, *absent.patient})
-    people = {
-        person.id: person
-        for person in patients.load_by_key(db, keys).fillna({"patient_name": "", "phone": ""}).itertuples()
-    }
-    visits = handover.visits_of(db, keys, day - LOOK_BACK)
-    coming = visits[(visits.status == BOOKED) & (visits.starts_at >= pd.Timestamp(day))]
-    held = {patient: list(own) for patient, own in coming.groupby("patient").starts_at}
+    keys = sorted({*freed.patient, *dead.patient, *wrong.patient, *silent, *(patient for patient, _ in missing)})
+    people = patients.load_by_key(db, keys).fillna({"patient_name": "", "phone": ""})
+    person = {own.id: own for own in people.itertuples()}
+    coming = plain(visits[(visits.status == BOOKED) & ~is_past & visits.patient.isin(keys)])
+    coming = coming.fillna({"clinician": ""}).sort_values(["starts_at", "id"])
+    held = defaultdict(list)
+    for visit in coming.itertuples():
+        held[visit.patient].append(visit.starts_at)
 
     def item(patient: int, why: str, slots: list[datetime], **more: str) -> Item:
-        return Item(patient, people[patient].patient_id, people[patient].patient_name, why, slots, **more)
+        return Item(patient, person[patient].patient_id, person[patient].patient_name, why, slots, **more)
 
     def is_current(call: Any) -> bool:
-        return call.patient in held or call.run_date >= pd.Timestamp(day - RECENT)
+        return bool(held[call.patient]) or call.run_date >= pd.Timestamp(day - RECENT)
 
     contents = Handover()
     for slot in freed.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
         place = " · ".join(filter(None, (slot.specialty, slot.site, slot.location)))
         contents.freed.append(item(slot.patient, slot.why, [slot.starts_at], clinician=slot.clinician, place=place))
     contents.deaths = [
-        item(call.patient, "deceased", held.get(call.patient, [])) for call in dead.itertuples() if is_current(call)
+        item(call.patient, "deceased", held[call.patient]) for call in dead.itertuples() if is_current(call)
     ]
     for call in wrong.itertuples():
-        lines = phones.readable(people[call.patient].phone, settings.phone_region)
+        lines = phones.readable(person[call.patient].phone, settings.phone_region)
         if lines and not phones.without(lines, [call.phone]) and is_current(call):
             contents.wrong_phones.append(item(call.patient, "wrong_number", [], phone=" / ".join(lines)))
 
     unreachable = {*silent, *(own.patient for own in contents.wrong_phones)}
-    missing = _missing_courses(visits[visits.starts_at < pd.Timestamp(day)])
-    kept = coming[~coming.id.isin(freed.id) & selection.is_chosen(coming.specialty, settings.calls)]
-    by_clinician = defaultdict(list)
-    for (clinician, patient, specialty), own in kept.fillna({"clinician": ""}).groupby(
-        ["clinician", "patient", "specialty"]
-    ):
+    courses = defaultdict(list)
+    for visit in coming[~coming.id.isin(freed.id) & is_ours[coming.index]].itertuples():
+        courses[visit.clinician, visit.patient, visit.specialty].append(visit.starts_at)
+    for (clinician, patient, specialty), starts in sorted(courses.items()):
         why = "missed" if (patient, specialty) in missing else "unreachable" if patient in unreachable else ""
-        if why and not people[patient].deceased:
-            by_clinician[clinician].append(item(patient, why, list(own.starts_at)))
-    contents.by_clinician = dict(by_clinician)
+        if why and not person[patient].deceased:
+            contents.by_clinician.setdefault(clinician, []).append(item(patient, why, starts))
     return contents
 
 
-def _missing_courses(visits: pd.DataFrame) -> set[tuple[int, str]]:
-    last = visits[visits.status.isin(OUTCOMES)].groupby(["patient", "specialty"]).tail(MISSED_SESSIONS)
-    missed = last[last.status == NO_SHOW].groupby(["patient", "specialty"]).size()
+def _missing_courses(past: pd.DataFrame) -> set[tuple[int, str]]:
+    """Each patient and specialty whose last sessions were all missed."""
+    outcomes = past[past.status.isin(OUTCOMES)].sort_values("starts_at", kind="stable")
+    last = outcomes.groupby(["patient", "specialty"], observed=True).tail(MISSED_SESSIONS)
+    missed = last[last.status == NO_SHOW].groupby(["patient", "specialty"], observed=True).size()
     return set(missed.index[missed == MISSED_SESSIONS])
 
 

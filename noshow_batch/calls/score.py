@@ -18,7 +18,7 @@ from noshow_batch.model import reasons, stored, train
 from noshow_batch.model.fitting import Model
 from noshow_batch.model.history import History
 from noshow_batch.model.logistic import Array
-from noshow_batch.model.timeline import day_number
+from noshow_batch.model.timeline import day_number, day_numbers
 from noshow_batch.settings import Settings
 
 
@@ -26,6 +26,10 @@ def is_replay(db: Session, run_date: date, today: date) -> bool:
     """Whether a later date has a list. Today never is one, so trying out a future date does no harm."""
     newest = lists.newest(db)
     return newest is not None and newest.run_date > run_date and run_date != today
+
+
+def load_history(db: Session, settings: Settings, run_date: date) -> History:
+    return train.load_history(db, settings, run_date).for_one_night(run_date, selection.THRESHOLD_DAYS)
 
 
 def bookings(db: Session, settings: Settings, evidence: Evidence | None, run_date: date, today: date) -> pd.DataFrame:
@@ -109,7 +113,7 @@ def catch_up(db: Session, settings: Settings, call_list: CallList, today: date) 
     found = faults.of_doubts(window.doubt) + (vouching.check(db, settings, evidence, run_date) if evidence else [])
     lasting = [Fault(kind, "") for kind in call_list.faults if kind in ("training", "refused", "new_database")]
     version = versions.get(db, call_list.model_version) if call_list.model_version else None
-    score(db, settings, window, train.load_history(db, settings, run_date), version, found + lasting, run_date, today)
+    score(db, settings, window, load_history(db, settings, run_date), version, found + lasting, run_date, today)
     return found
 
 
@@ -160,9 +164,9 @@ def _as_in_the_folder(db: Session, settings: Settings, call_list: CallList, list
 
 
 def _rows_of(window: pd.DataFrame, history: History) -> Array:
-    ids = history.timeline.rows.id.to_numpy()
-    rows = np.flatnonzero(np.isin(ids, window.id, kind="table"))
-    return np.asarray(rows[np.argsort(ids[rows])])  # the window's order
+    timeline = history.timeline
+    first = np.searchsorted(timeline.day, day_numbers(window.starts_at).min(initial=day_number(date.max)))
+    return np.asarray(first + pd.Index(timeline.rows.id[first:]).get_indexer(window.id))
 
 
 def _worth(settings: Settings, history: History, model: Model, rows: Array, run_date: date) -> worth.Worth:
@@ -179,8 +183,7 @@ def _worth(settings: Settings, history: History, model: Model, rows: Array, run_
 
 def _with_risks(window: pd.DataFrame, history: History, model: Model, rows: Array) -> pd.DataFrame:
     x = history.uncalled(model.recipe, rows)
-    facts = {name: values[rows] for name, values in history.facts.items()}
-    facts |= reasons.recent_outcomes(history.timeline, rows)
+    facts = history.facts_of(rows) | reasons.recent_outcomes(history.timeline, rows)
     return window.assign(
         probability=model.fit.probabilities(x), reasons=list(map(json.dumps, reasons.explain(model, x, facts)))
     )

@@ -54,7 +54,8 @@ def of_window(patients: Array, risks: Array, in_window: Array, covered: Array) -
 
 def rule_of_thumb(history: History, rows: Array, counted: Array) -> Worth:
     """With no model: earlier no-shows, and then the longer wait. A patient with several appointments counts once."""
-    misses, wait = (np.nan_to_num(history.facts[name][rows]) for name in ("previous_no_shows", "lead_days"))
+    facts = history.facts_of(rows)
+    misses, wait = (np.nan_to_num(facts[name]) for name in ("previous_no_shows", "lead_days"))
     points = pd.Series(1 + misses + wait.clip(max=LONGEST_WAIT_DAYS) / (LONGEST_WAIT_DAYS + 1), dtype=float) * counted
     is_first = points.groupby(history.timeline.rows.patient.to_numpy()[rows]).rank("first", ascending=False) == 1
     return Worth(*[points.where(is_first, 0).to_numpy()] * 2)

@@ -8,16 +8,19 @@ that changes, by our hand or another's, a missing block is read from the table, 
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlalchemy import Column, delete, func, insert, select, text
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import APPOINTMENTS, Appointment, AppointmentBlock
 from noshow_batch.errors import NoshowError
+from noshow_batch.workdays import midnight
 
 SIZE = 16384  # it is written into the triggers, so a change needs a migration that drops them
 WORD = pa.dictionary(pa.int32(), pa.large_string())
@@ -42,16 +45,29 @@ _EVENTS = {"insert": ("NEW",), "update": ("OLD", "NEW"), "delete": ("OLD",), "tr
 _DROP = "DELETE FROM appointment_blocks"
 
 
+class Packed(NamedTuple):
+    """The fields of `AppointmentBlock`."""
+
+    block: int
+    layout: str
+    row_count: int
+    last_start: datetime | None
+    shares_ids: bool
+    specialties: list[str]
+    content: bytes
+
+
 def repair(db: Session) -> None:
     """Pack again every block that is missing, or that cannot be trusted."""
     if _restore_triggers(db):
         db.execute(delete(AppointmentBlock))
     db.execute(delete(AppointmentBlock).where(AppointmentBlock.layout != _layout()))
     _pack_missing(db)
-    # SQLite's REPLACE deletes the row that it displaces without firing a trigger.
-    if (db.scalar(select(func.sum(AppointmentBlock.row_count))) or 0) != db.scalar(select(func.count(Appointment.id))):
-        db.execute(delete(AppointmentBlock))
-        _pack_missing(db)
+    if bulk.is_sqlite(db):  # whose REPLACE deletes the row that it displaces without firing a trigger
+        packed = db.scalar(select(func.sum(AppointmentBlock.row_count))) or 0
+        if packed != db.scalar(select(func.count()).select_from(APPOINTMENTS)):
+            db.execute(delete(AppointmentBlock))
+            _pack_missing(db)
 
 
 def numbers(db: Session) -> range:
@@ -59,26 +75,68 @@ def numbers(db: Session) -> range:
     return range(0 if last_id is None else last_id // SIZE + 1)
 
 
-def read(db: Session, number: int, columns: Sequence[str]) -> pa.Table:
-    content = bulk.read_bytes(db, select(AppointmentBlock.content).filter_by(block=number))
-    if content is None:
-        return _from_table(db, number).select(columns)
+def reaching(db: Session, day: date) -> list[int]:
+    """Those that may have an appointment on that day or later."""
+    ended = set(db.scalars(select(AppointmentBlock.block).where(AppointmentBlock.last_start < midnight(day))))
+    return [number for number in numbers(db) if number not in ended]
+
+
+def with_shared_ids(db: Session) -> list[int]:
+    return list(db.scalars(select(AppointmentBlock.block).where(AppointmentBlock.shares_ids)))
+
+
+def specialties(db: Session) -> list[str]:
+    """Every stored one. No block may be missing."""
+    each = db.scalars(select(AppointmentBlock.specialties).order_by(AppointmentBlock.block))
+    return list(dict.fromkeys(name for own in each for name in own))
+
+
+def shares_its_id(rows: pa.Table) -> pa.ChunkedArray:
+    """The rows whose id may end in the `#number` or `@start` that tells it from another's."""
+    return pc.match_substring_regex(rows["appointment_id"], "[#@]")
+
+
+def read(db: Session, number: int) -> pa.Table:
+    return unpack(content(db, number), SCHEMA.names)
+
+
+def content(db: Session, number: int) -> bytes:
+    stored = bulk.read_bytes(
+        db, f"SELECT content FROM appointment_blocks WHERE block = {number} AND layout = '{_layout()}'"
+    )
+    return stored or pack(number, _from_table(db, number)).content
+
+
+def unpack(content: bytes, columns: Sequence[str]) -> pa.Table:
     wanted = pa.ipc.IpcReadOptions(included_fields=[SCHEMA.names.index(name) for name in columns], use_threads=False)
     return pa.ipc.open_stream(content, options=wanted).read_all().select(columns)
 
 
-def write(db: Session, number: int, rows: pa.Table) -> None:
+def pack(number: int, rows: pa.Table) -> Packed:
     # Encoding the words again drops those that only other or erased rows used.
     columns = [
         column.cast(pa.large_string()).combine_chunks().dictionary_encode() if column.type == WORD else column
         for column in rows.columns
     ]
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, SCHEMA, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
-        writer.write_table(pa.table(columns, schema=SCHEMA).combine_chunks())
-    content = sink.getvalue().to_pybytes()
-    db.execute(delete(AppointmentBlock).filter_by(block=number))
-    db.execute(insert(AppointmentBlock).values(block=number, layout=_layout(), row_count=len(rows), content=content))
+    rows, sink = pa.table(columns, schema=SCHEMA).combine_chunks(), pa.BufferOutputStream()
+    with pa.ipc.new_stream(
+        sink, SCHEMA, options=pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    ) as writer:
+        writer.write_table(rows)
+    return Packed(
+        block=number,
+        layout=_layout(),
+        row_count=len(rows),
+        last_start=pc.max(rows["starts_at"]).as_py(),
+        shares_ids=bool(pc.any(shares_its_id(rows)).as_py()),
+        specialties=rows["specialty"].unique().to_pylist(),
+        content=sink.getvalue().to_pybytes(),
+    )
+
+
+def write(db: Session, packed: Packed) -> None:
+    db.execute(delete(AppointmentBlock).filter_by(block=packed.block))
+    db.execute(insert(AppointmentBlock), packed._asdict())
 
 
 def to_arrow(rows: pd.DataFrame) -> pa.Table:
@@ -97,14 +155,14 @@ def unguarded(db: Session) -> Iterator[None]:
 
 
 def _layout() -> str:
-    return hashlib.sha256(f"{SIZE} {SCHEMA.names} {SCHEMA.types}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{SIZE} {SCHEMA}".encode()).hexdigest()[:16]
 
 
 def _pack_missing(db: Session) -> None:
     packed = set(db.scalars(select(AppointmentBlock.block)))
     for number in numbers(db):
         if number not in packed:
-            write(db, number, _from_table(db, number))
+            write(db, pack(number, _from_table(db, number)))
 
 
 def _from_table(db: Session, number: int) -> pa.Table:

@@ -111,11 +111,10 @@ def keys_last(db: Session, table: Table) -> Iterator[None]:
         connection.execute(AddConstraint(key))
 
 
-def read_bytes(db: Session, query: Select[bytes]) -> bytes | None:
+def read_bytes(db: Session, statement: str) -> bytes | None:
     """One large value. PostgreSQL would otherwise send it as hexadecimal text."""
     cursor: Any = db.connection().connection.cursor()
     with closing(cursor):
-        statement = str(query.compile(db.get_bind(), compile_kwargs={"literal_binds": True}))
         row = cursor.execute(statement, **{} if is_sqlite(db) else {"binary": True}).fetchone()
     return row[0] if row else None
 

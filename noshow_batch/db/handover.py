@@ -1,16 +1,15 @@
 """What the handover is made from, and what it last held."""
 
-from collections.abc import Sequence
 from datetime import date
 
 import pandas as pd
 from sqlalchemy import case, delete, exists, func, select
 from sqlalchemy.orm import Session
 
-from noshow_batch.db import bulk
+from noshow_batch.db import appointments, bulk
 from noshow_batch.db.results import STILL_FREED
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult, Export, HandedOver, Patient
-from noshow_batch.vocabulary import BOOKED, NO_SHOW, OUTCOMES
+from noshow_batch.vocabulary import BOOKED, OUTCOMES
 from noshow_batch.workdays import midnight
 
 _SLOT = (
@@ -43,21 +42,10 @@ def reported_dead(db: Session) -> pd.DataFrame:
     return bulk.read(db, query.where(CallAttempt.result == "deceased", Patient.deceased).group_by(CallAttempt.patient))
 
 
-def visits_of(db: Session, patients: Sequence[int], since: date) -> pd.DataFrame:
-    """Their outcomes and bookings, in order."""
-    query = select(*_SLOT).where(
-        bulk.among(db, Appointment.patient, patients), Appointment.starts_at >= midnight(since)
-    )
-    query = query.where(Appointment.status.in_([BOOKED, *OUTCOMES]))
-    return bulk.read(db, query.order_by(Appointment.starts_at, Appointment.id))
-
-
-def often_absent(db: Session, since: date, least: int) -> pd.DataFrame:
-    """The patients and specialties with at least so many no-shows."""
-    query = select(Appointment.patient, Appointment.specialty).filter_by(status=NO_SHOW)
-    # Grouped in SQL, SQLite would read the whole table in the order of its patients.
-    counts = bulk.read(db, query.where(Appointment.starts_at >= midnight(since))).value_counts()
-    return counts.index[counts >= least].to_frame(index=False)
+def visits_since(db: Session, day: date) -> pd.DataFrame:
+    """Outcomes and bookings."""
+    visits = appointments.load(db, ["id", "patient", "starts_at", "specialty", "status", "clinician"], day)
+    return visits[visits.status.isin([BOOKED, *OUTCOMES])]
 
 
 def delivered(db: Session) -> set[tuple[int, str]]:

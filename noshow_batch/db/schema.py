@@ -159,7 +159,10 @@ class AppointmentBlock(Base):
     block: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     layout: Mapped[str]  # a hash of the columns and types that it was packed with
     row_count: Mapped[int]
-    content: Mapped[bytes]
+    last_start: Mapped[datetime | None]
+    shares_ids: Mapped[bool]
+    specialties: Mapped[list[Any]]
+    content: Mapped[bytes]  # last, or SQLite would read through it to reach the others
 
 
 class Distance(Base):

@@ -47,6 +47,6 @@ def _pieces(source: Session, own: Table) -> Iterator[pd.DataFrame]:
 def _copy_appointments(source: Session, target: Session) -> None:
     with bulk.keys_last(target, APPOINTMENTS), blocks.unguarded(target):
         for number in blocks.numbers(source):
-            rows = blocks.read(source, number, blocks.SCHEMA.names)
+            rows = blocks.read(source, number)
             bulk.insert(target, APPOINTMENTS, rows.to_pandas())
-            blocks.write(target, number, rows)
+            blocks.write(target, blocks.pack(number, rows))

@@ -48,4 +48,4 @@ def seed(db: Session, settings: Settings, run_date: date, now: datetime) -> Inta
 
 
 def holds_real_data(db: Session) -> bool:
-    return not exports.is_synthetic(db) and (exports.any_changed_rows(db) or appointments.any_stored(db))
+    return not exports.is_synthetic(db) and (exports.any_changed_rows(db) or appointments.last_id(db) > 0)

@@ -71,7 +71,7 @@ def outlook(history: History, refits: Refits, last_days: dict[int, int]) -> pd.D
         rows = rows[timeline.stood(rows, call_day[rows])]
         if lists_before and not len(rows):
             break
-        seen_then = History(timeline.asked_on(call_day)) if lists_before else history
+        seen_then = History(timeline.asked_on(call_day).asked_about(rows)) if lists_before else history
         part = {"row": rows, "call_day": call_day[rows], "risk": refits.risks(seen_then, rows)}
         parts.append(pd.DataFrame(part).assign(in_window=lists_before == 0))
     return pd.concat(parts).dropna()

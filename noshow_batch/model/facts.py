@@ -29,25 +29,30 @@ USUAL_RATE = 2 / 15  # where the clinic's own rate starts
 
 
 def describe(timeline: Timeline) -> Facts:
-    rows, day = timeline.rows, timeline.day.astype(np.float32)
-    patient = rows.patient.to_numpy(np.intp)
-    specialty, course = rows.specialty.cat.codes.to_numpy(np.intp), timeline.course
-    hour = np.floor(_hours(rows.starts_at))
+    """Of the rows that the timeline is asked about."""
+    asked, patient, course = timeline.asked, timeline.rows.patient.to_numpy(np.intp), timeline.course
+    rows, day, booked_day = (
+        timeline.rows.iloc[asked],
+        timeline.day[asked].astype(np.float32),
+        timeline.booked_day[asked],
+    )
+    hour = np.floor(_hours(timeline.rows.starts_at))
+    session = 2 * timeline.rows.specialty.cat.codes.to_numpy(np.intp) + (hour >= 12)
 
     misses, visits = timeline.tally(patient, timeline.missed, timeline.settled)
     last_visit = timeline.last_day(patient, timeline.settled)
-    booked_day = np.where(timeline.booked_day == NEVER, np.float32("nan"), timeline.booked_day.astype(np.float32))
+    booked_day = np.where(booked_day == NEVER, np.float32("nan"), booked_day.astype(np.float32))
     # A cancellation without a date may have come after the call, so that appointment still counts.
     cancelled_day = timeline.cancelled_day
     standing = (timeline.booked_day < timeline.call_day) & (
         (cancelled_day == NEVER) | (cancelled_day >= timeline.call_day)
     )
-    supplied_misses = rows.previous_no_shows.to_numpy(np.float32)
+    supplied_misses = timeline.rows.previous_no_shows.to_numpy(np.float32)
     trusted = not is_total_at_export(supplied_misses, timeline.missed)  # files too small to tell add up
     return {
         "age": rows.age.to_numpy(np.float32),
         "distance_km": rows.distance_km.to_numpy(),
-        "hour": hour,
+        "hour": hour[asked],
         "first_visit": _supplied_or(rows.first_visit, visits == 0),
         "previous_no_shows": _supplied_or(rows.previous_no_shows, misses) if trusted else misses.copy(),
         "days_since_last": _supplied_or(rows.days_since_last, day - last_visit),
@@ -56,11 +61,11 @@ def describe(timeline: Timeline) -> Facts:
         "seen_since_booking": np.where(np.isnan(booked_day), booked_day, last_visit > booked_day),
         "same_day": timeline.same_day(patient, standing),
         "same_day_and_specialty": timeline.same_day(course, standing),
-        "reached": timeline.reached,
-        **_rates(timeline, patient, course, session=2 * specialty + (hour >= 12)),
+        "reached": timeline.reached[asked],
+        **_rates(timeline, patient, course, session),
         **_lately(timeline, patient),
-        **{f"{name}_excess": _excess(timeline, rows[name].cat.codes.to_numpy(np.intp)) for name in GROUPS},
-        "weekday_excess": _excess(timeline, timeline.day.astype(np.intp) % 7),
+        **{f"{name}_excess": _excess(timeline, timeline.rows[name].cat.codes.to_numpy()) for name in GROUPS},
+        "weekday_excess": _excess(timeline, (timeline.day % 7).astype(np.int8)),
     }
 
 
@@ -79,14 +84,14 @@ def _excess(timeline: Timeline, codes: Array) -> Array:
     So a column that is only filled in when the patient arrives gives nothing away. A code of -1 is a blank.
     """
     if codes.max(initial=0) <= 0:
-        return np.full(len(codes), np.nan, np.float32)
+        return np.broadcast_to(np.float32("nan"), len(codes[timeline.asked]))
     counted = timeline.examples & (codes >= 0)
     missed = timeline.missed & counted
-    misses, visits = timeline.tally(np.zeros_like(codes), missed, counted, GROUP_HALF_LIFE)
+    misses, visits = timeline.tally(np.zeros(len(codes), np.intp), missed, counted, GROUP_HALF_LIFE)
     usual = misses / visits.clip(min=1)
-    misses, visits = timeline.tally(codes + 1, missed, counted, GROUP_HALF_LIFE)
+    misses, visits = timeline.tally(codes.astype(np.intp) + 1, missed, counted, GROUP_HALF_LIFE)
     excess = np.log((misses + IMAGINED_MISSES) / (visits * usual + IMAGINED_MISSES))
-    return np.where(codes >= 0, excess, np.float32("nan"))
+    return np.where(codes[timeline.asked] >= 0, excess, np.float32("nan"))
 
 
 def _rates(timeline: Timeline, patient: Array, course: Array, session: Array) -> Facts:
@@ -100,7 +105,7 @@ def _rates(timeline: Timeline, patient: Array, course: Array, session: Array) ->
 
     clinic = rate("clinic", np.zeros(len(patient), np.intp), USUAL_RATE).value
     own, in_course = rate("patient", patient, clinic), rate("course", course, clinic)
-    reminded = np.zeros(len(patient), np.float32)
+    reminded = np.zeros(len(clinic), np.float32)
     if timeline.reached.any():
         reminded = timeline.tally(patient, timeline.reached & counted, counted, RATES["patient"].half_life).first
     return {

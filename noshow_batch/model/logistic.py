@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from noshow_batch import parallel
+
 Array = NDArray[Any]
-BLOCK = 4096
+BLOCK = 16384
 CONVERGED = 1e-9  # how far from its minimum the mean loss may be before the last step
 NEAR = 1e-5  # so close to the minimum that the Hessian will not change,
 ROUNDING = 1e-7  # and that a step's gain may be lost in this much rounding
@@ -40,16 +42,18 @@ class Scaler:
 
     @classmethod
     def fit(cls, x: Array, least_std: float = 0.0) -> "Scaler":
-        mean, std = np.zeros(len(x)), np.ones(len(x))
-        for number, values in enumerate(x):
+        def measure(values: Array) -> tuple[float, float]:
             if np.isnan(total := values.sum()):
                 values = values[~np.isnan(values)]
                 total = values.sum()
-            if len(values):
-                mean[number] = centre = total / len(values)
-                spread = np.sqrt(np.vdot(centred := values - centre, centred) / len(values))
-                std[number] = max(spread, least_std) if spread > 1e-5 * max(1, abs(centre)) else 1
-        return cls(mean, std)
+            if not len(values):
+                return 0, 1
+            mean = total / len(values)
+            spread = np.sqrt(np.vdot(centred := values - mean, centred) / len(values))
+            return mean, max(spread, least_std) if spread > 1e-5 * max(1, abs(mean)) else 1
+
+        measures = parallel.for_each(measure, x) if x.shape[1] > BLOCK else list(map(measure, x))
+        return cls(*np.array(measures, np.float64).reshape(-1, 2).T)
 
     def apply(self, x: Array) -> Array:
         z = x - self.mean.astype(x.dtype)[:, None]
@@ -125,24 +129,25 @@ class Objective:
 
     def evaluate(self, theta: Array, *, curvature: bool = False) -> Point:
         """The Hessian, which costs most, is complete only with `curvature`."""
-        loss, gradient = 0.5 * float(self.penalty @ theta**2), self.penalty * theta
-        hessian = np.diag(np.maximum(self.penalty, RIDGE))
-        weights, bias = theta[:-1].astype(self.x.dtype), self.x.dtype.type(theta[-1])
-        for rows in _blocks(len(self.y)):
-            x, y, share = self.scaler.apply(self.x[:, rows]), self.y[rows], self.row_weights[rows]
-            z = weights @ x + bias
-            p = sigmoid(z)
-            residual = share * (p - y)
-            loss += float((share * log_losses(z, y)).sum(dtype=np.float64))
-            gradient += np.append(x @ residual, residual.sum())
-            if curvature:
-                root = np.sqrt(share * p * (1 - p))
-                x *= root
-                edge = np.append(x @ root, root @ root)
-                hessian[:-1, :-1] += x @ x.T
-                hessian[-1] += edge
-                hessian[:-1, -1] += edge[:-1]
+        parts = parallel.for_each(lambda rows: self._sums(theta, rows, curvature), _blocks(len(self.y)))
+        loss = sum((part.loss for part in parts), 0.5 * float(self.penalty @ theta**2))
+        gradient = sum((part.gradient for part in parts), self.penalty * theta)
+        hessian = sum((part.hessian for part in parts), np.diag(np.maximum(self.penalty, RIDGE)))
         return Point(theta, loss / self.total, gradient / self.total, hessian / self.total)
+
+    def _sums(self, theta: Array, rows: slice, curvature: bool) -> Point:
+        """Over some rows, with no penalty."""
+        x, y, share = self.scaler.apply(self.x[:, rows]), self.y[rows], self.row_weights[rows]
+        z = theta[:-1].astype(x.dtype) @ x + x.dtype.type(theta[-1])
+        p = sigmoid(z)
+        residual = share * (p - y)
+        gradient, hessian = np.append(x @ residual, residual.sum()), np.zeros((len(theta), len(theta)))
+        if curvature:
+            root = np.sqrt(share * p * (1 - p))
+            x *= root
+            hessian[:-1, :-1] = x @ x.T
+            hessian[-1] = hessian[:, -1] = np.append(x @ root, root @ root)
+        return Point(theta, float((share * log_losses(z, y)).sum(dtype=np.float64)), gradient, hessian)
 
     def fit(self, theta: Array, losses: list[float], *, converged: bool) -> Fit:
         return Fit(self.scaler, theta[:-1], float(theta[-1]), tuple(losses), converged)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from noshow_batch import parallel
 from noshow_batch.model.examples import Examples, Split, newest_days, random_quarter
 from noshow_batch.model.facts import Facts
 from noshow_batch.model.features import FEATURES
@@ -36,11 +37,14 @@ class Recipe:
     def matrix(self, facts: Facts, rows: Array) -> Array:
         """The features of the chosen rows."""
         x = np.empty((len(self.features), len(rows)), self.precision)
-        for start in range(0, len(rows), PIECE_ROWS):
+
+        def fill(start: int) -> None:
             piece = slice(start, start + PIECE_ROWS)
-            chosen = {name: values.take(rows[piece]) for name, values in facts.items()}
+            chosen = {name: values[rows[piece]] for name, values in facts.items()}
             for number, name in enumerate(self.features):
                 x[number, piece] = FEATURES[name].value(chosen)
+
+        parallel.for_each(fill, range(0, len(rows), PIECE_ROWS))
         return x
 
     def uncalled(self, x: Array) -> Array:

@@ -4,7 +4,7 @@ Every question walks through the days once. On each day it first answers for the
 call day it is, and only then learns that day's outcomes, so no answer can see past its call day.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import NamedTuple
@@ -38,10 +38,17 @@ def day_numbers(moments: pd.Series) -> Array:
     return np.asarray(np.maximum(seconds // 86400, NEVER).astype(np.int32))
 
 
+def in_order_of_days(appointments: pd.DataFrame) -> pd.DataFrame:
+    """It empties the frame that it is given, one column at a time, so that the history is never in memory twice."""
+    order = np.argsort(day_numbers(appointments.starts_at), kind="stable")
+    columns = {name: appointments.pop(name).array.take(order) for name in list(appointments)}
+    return pd.DataFrame(columns, copy=False)
+
+
 class Step(NamedTuple):
     day: int
-    phoned: slice  # the rows whose call day it is
-    held: slice  # the rows that take place on it
+    phoned: slice  # of the rows that are asked about, those whose call day it is
+    held: slice  # of all rows, those that take place on it
 
 
 class Sums(NamedTuple):
@@ -68,22 +75,19 @@ class Timeline:
     settled: Array  # it has an outcome
     missed: Array
     reached: Array  # the patient confirmed it by phone
+    asked: Array | slice = field(
+        default_factory=lambda: slice(None)
+    )  # the rows that questions are answered for, in order
 
     @classmethod
     def build(
-        cls,
-        appointments: pd.DataFrame,
-        results: pd.DataFrame,
-        workdays: Workdays,
-        late_cancellations: Array | None = None,
+        cls, rows: pd.DataFrame, results: pd.DataFrame, workdays: Workdays, late_cancellations: Array | None = None
     ) -> "Timeline":
-        """`results` has the appointment, starts_at and result of each call."""
-        day = day_numbers(appointments.starts_at)
-        order = np.argsort(day, kind="stable")
-        rows, day = appointments.take(order).reset_index(drop=True), day[order]
+        """`rows` are from `in_order_of_days`. `results` has the appointment, starts_at and result of each call."""
+        day = day_numbers(rows.starts_at)
         missed = (rows.status == NO_SHOW).to_numpy(copy=True)
         if late_cancellations is not None:
-            missed |= late_cancellations[order]
+            missed |= late_cancellations
 
         called = rows.loc[np.isin(rows.id, results.appointment), ["id", "starts_at"]].reset_index()
         called = called.merge(results, left_on=["id", "starts_at"], right_on=["appointment", "starts_at"])
@@ -121,6 +125,13 @@ class Timeline:
         """The same appointments as earlier calls see them. `call_day` must stay in order."""
         return replace(self, call_day=np.minimum(self.call_day, call_day).astype(np.int32))
 
+    def asked_about(self, rows: Array) -> "Timeline":
+        return replace(self, asked=rows)
+
+    def places(self, rows: Array) -> Array:
+        """Where the answers for these rows lie. They must be among those asked about."""
+        return rows if isinstance(self.asked, slice) else np.searchsorted(self.asked, rows)
+
     def stood(self, rows: Array, morning: Array | int) -> Array:
         """Which of these were booked as that day began. A cancellation without a date counts as an early one."""
         gone = (self.cancelled[rows] & (self.cancelled_day[rows] < morning)) | (
@@ -131,7 +142,7 @@ class Timeline:
     @cached_property
     def _walk(self) -> list[Step]:
         days = np.union1d(_distinct(self.day), _distinct(self.call_day))
-        return list(map(Step, days.tolist(), _slices(self.call_day, days), _slices(self.day, days)))
+        return list(map(Step, days.tolist(), _slices(self.call_day[self.asked], days), _slices(self.day, days)))
 
     def tally(self, keys: Array, first: Array, second: Array, half_life: float = np.inf) -> Sums:
         """Two sums over the earlier rows that share each row's key, halved every `half_life` days."""
@@ -139,30 +150,32 @@ class Timeline:
         # Old values are not faded: new ones enter magnified.
         pairs, sums = np.empty(len(keys), np.complex64), np.zeros(keys.max(initial=0) + 1, np.complex128)
         pairs.real, pairs.imag = first, second
-        answers, origin = np.empty_like(pairs), self._walk[0].day if self._walk else 0
+        asked = keys[self.asked]
+        answers, origin = np.empty(len(asked), np.complex64), self._walk[0].day if self._walk else 0
         for day, phoned, held in self._walk:
             if (day - origin) / half_life > 200:
                 sums *= 2 ** ((origin - day) / half_life)
                 origin = day
             magnify = np.float64(2 ** ((day - origin) / half_life))
-            answers[phoned] = sums.take(keys[phoned]) * (1 / magnify)
+            answers[phoned] = sums.take(asked[phoned]) * (1 / magnify)
             np.add.at(sums, keys[held], pairs[held] * magnify)
         return Sums(answers.real, answers.imag)
 
     def last_day(self, keys: Array, counted: Array) -> Array:
         """The day of the latest earlier counted row with each row's key, or NaN."""
-        latest, answers = (np.full(keys.max(initial=0) + 1, np.nan, np.float32), np.empty(len(keys), np.float32))
+        latest, asked = np.full(keys.max(initial=0) + 1, np.nan, np.float32), keys[self.asked]
+        answers = np.empty(len(asked), np.float32)
         for day, phoned, held in self._walk:
-            answers[phoned] = latest.take(keys[phoned])
+            answers[phoned] = latest.take(asked[phoned])
             latest[keys[held][counted[held]]] = day
         return answers
 
     def run_of_misses(self, keys: Array) -> Array:
         """On how many days running the earlier rows with each row's key were missed."""
-        runs, answers = np.zeros(keys.max(initial=0) + 1, np.float32), np.empty(len(keys), np.float32)
-        came = self.settled & ~self.missed
+        runs, asked = np.zeros(keys.max(initial=0) + 1, np.float32), keys[self.asked]
+        answers, came = np.empty(len(asked), np.float32), self.settled & ~self.missed
         for _, phoned, held in self._walk:
-            answers[phoned] = runs.take(keys[phoned])
+            answers[phoned] = runs.take(asked[phoned])
             runs[keys[held][self.missed[held]]] += 1
             runs[keys[held][came[held]]] = 0
         return answers
@@ -172,21 +185,21 @@ class Timeline:
         rows = np.flatnonzero(self.cancelled & ~self.missed)
         when = np.where(self.cancelled_day[rows] == NEVER, self.day[rows], self.cancelled_day[rows])
         order = np.argsort(when)
-        rows, when = rows[order], when[order]
-        counts, answers = np.zeros(keys.max(initial=0) + 1, np.float32), np.zeros(len(keys), np.float32)
+        theirs, when, asked = keys[rows[order]], when[order], keys[self.asked]
+        counts, answers = np.zeros(keys.max(initial=0) + 1, np.float32), np.zeros(len(asked), np.float32)
         for day, phoned, _ in self._walk if len(rows) else ():
-            recent = keys[rows[slice(*when.searchsorted([day - days, day]))]]
-            np.add.at(counts, recent, 1)
-            answers[phoned] = counts.take(keys[phoned])
+            recent = theirs[slice(*when.searchsorted(np.array([day - days, day], when.dtype)))]
+            np.add.at(counts, recent, np.float32(1))
+            answers[phoned] = counts.take(asked[phoned])
             counts[recent] = 0
         return answers
 
     def same_day(self, keys: Array, counted: Array) -> Array:
         """How many counted rows share each row's key and day. A row always counts itself."""
         counts, answers = np.zeros(keys.max(initial=0) + 1, np.float32), np.empty(len(keys), np.float32)
-        ones = counted.astype(np.float32)
         for _, _, held in self._walk:
-            np.add.at(counts, keys[held], ones[held])
-            answers[held] = counts.take(keys[held])
+            ones = counted[held].astype(np.float32)
+            np.add.at(counts, keys[held], ones)
+            answers[held] = counts.take(keys[held]) + 1 - ones
             counts[keys[held]] = 0
-        return np.asarray(answers + 1 - ones)
+        return answers[self.asked]

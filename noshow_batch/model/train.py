@@ -1,11 +1,11 @@
 """Training a model version, and choosing the one that scores."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass
 from datetime import date
 from typing import Any
 
+import xxhash
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import appointments, distances, exports, results, versions
@@ -34,7 +34,7 @@ def load_history(db: Session, settings: Settings, run_date: date = date.max) -> 
     """Every appointment after `run_date` is described as it was known on that day."""
     source, km = settings.source, distances.every(db)
     extra = ["area"] * bool(km) + ["cancel_reason"] * bool(source.late_cancel_hours)
-    rows = appointments.load(db, [*timeline.COLUMNS, *extra])
+    rows = timeline.in_order_of_days(appointments.load(db, [*timeline.COLUMNS, *extra]))
     if km:
         rows = rows.assign(distance_km=rows.distance_km.fillna(rows.area.map(km).astype(float)))
     late = None
@@ -119,7 +119,7 @@ def pin(db: Session, number: int | None) -> ModelVersion | None:
 
 
 def _fingerprint(method: str, examples: Examples) -> str:
-    digest = hashlib.sha256(method.encode())
+    digest = xxhash.xxh3_128(method.encode())
     for numbers in (examples.x, examples.y, examples.days):
         if numbers is not None:
             digest.update(numbers.data)

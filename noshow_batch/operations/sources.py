@@ -3,11 +3,10 @@
 from datetime import date, datetime
 from pathlib import Path
 
-import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch.agenda.ingest import Ingest, Intake
-from noshow_batch.db import appointments
+from noshow_batch.db import appointments, blocks
 from noshow_batch.demo import seed
 from noshow_batch.errors import Fault, Messages, UsageError
 from noshow_batch.settings import Settings
@@ -32,31 +31,32 @@ def by_hand(db: Session, settings: Settings, now: datetime, paths: list[Path], *
     else:
         ingest.configured_source()
     intake = ingest.finish()
-    unmatched = unmatched_names(db, settings, appointments.load(db, ["specialty"]).specialty)
+    unmatched = unmatched_names(db, settings)
     intake.notes += unmatched.notes + [fault.detail for fault in unmatched.faults]
     return intake
 
 
-def unmatched_names(db: Session, settings: Settings, specialties: pd.Series) -> Messages:
+def unmatched_names(db: Session, settings: Settings) -> Messages:
     """A note for each name in the settings that no stored appointment has. With no specialty left, it is a fault."""
-    named = settings.calls.named_specialties
+    named, specialties, messages = settings.calls.named_specialties, blocks.specialties(db), Messages()
+    if not specialties:
+        return messages
     notes = _unmatched("specialty", "specialties", named, specialties)
-    messages = Messages()
     if named and len(notes) == len(named):
         messages.faults += [Fault("specialty", note) for note in notes]
     else:
         messages.notes += notes
     if excluded := list(settings.calls.exclude_visit_types):
-        visit_types = appointments.load(db, ["visit_type"]).visit_type
+        visit_types = appointments.load(db, ["visit_type"]).visit_type.cat.categories.tolist()
         messages.notes += _unmatched("visit type", "exclude_visit_types", excluded, visit_types)
     return messages
 
 
-def _unmatched(kind: str, setting: str, names: list[str], stored: pd.Series) -> list[str]:
-    choices = ", ".join(sorted(stored.cat.categories)[:50]) or "(none)"
-    known = set(map(fold, stored.cat.categories))
+def _unmatched(kind: str, setting: str, names: list[str], stored: list[str]) -> list[str]:
+    choices = ", ".join(sorted(stored)[:50]) or "(none)"
+    known = set(map(fold, stored))
     return [
         f'no stored appointment has the {kind} "{name}". Choose calls.{setting} among: {choices}'
         for name in names
-        if len(stored) and fold(name) not in known
+        if fold(name) not in known
     ]

@@ -30,7 +30,7 @@ class Holdout:
 
 def outcomes(history: History, before: date, wanted: Array, sex: pd.Categorical) -> pd.DataFrame:
     """By timeline row, the wanted outcomes and the groups that they fall in."""
-    timeline, rows = history.timeline, history.example_rows(before)
+    timeline, rows = history.timeline, history.outcome_rows(before)
     rows = rows[wanted[rows]]
     groups = {name: pd.cut(history.facts[name][rows], edges, labels=labels) for name, (edges, labels) in BANDS.items()}
     known = {
