@@ -1,6 +1,7 @@
 """Times whole processes side by side, with their peak memory: python -m benchmarks --help"""
 
 import argparse
+import compileall
 import json
 import os
 import shutil
@@ -10,7 +11,10 @@ import sys
 import tempfile
 import time
 from contextlib import nullcontext
+from itertools import cycle
 from pathlib import Path
+
+import openpyxl
 
 from tests.postgres import Server
 
@@ -67,68 +71,89 @@ class Site:
         return self.run(*BASELINE, url or self.url, export, day, recipe)
 
 
-def measure(label, site, action, repeats):
-    """Prints the median time. The site itself stays as it is."""
-    runs = []
+def measure(repeats, *trials):
+    """Each trial is a label, a site and what to do on a copy of it. They take turns, so that noise hits all alike."""
+    runs = {label: [] for label, _, _ in trials}
     for _ in range(repeats):
-        with site.copy() as copy:
-            runs.append(action(copy))
-    seconds = [run[0] for run in runs]
-    spread = f"({min(seconds):.2f} to {max(seconds):.2f})"
-    print(f"{label:44}{statistics.median(seconds):8.2f} s {spread:20}{max(run[1] for run in runs):7.0f} MB", flush=True)
+        for label, site, action in trials:
+            with site.copy() as copy:
+                runs[label].append(action(copy))
+    for label, own in runs.items():
+        seconds, peak = [run[0] for run in own], max(run[1] for run in own)
+        spread = f"({min(seconds):.2f} to {max(seconds):.2f})"
+        print(f"{label:44}{statistics.median(seconds):8.2f} s {spread:20}{peak:7.0f} MB", flush=True)
+
+
+def command(site, words, **settings):
+    return words, site, lambda copy: copy.run(*NOSHOW, *words.split(), **settings)
 
 
 def nights(data, empty, options):
     first, changes, again = (data / f"{name}.csv" for name in ("first", "changes", "again"))
-
-    def compare(label, site, method, *arguments):
-        measure(label, site, lambda copy: method(copy, *arguments), options.repeats)
-
     with empty.copy() as ours, empty.copy() as theirs:
-        compare("first night: noshow", empty, Site.night, first, FIRST_NIGHT)
         ours.night(first, FIRST_NIGHT)
-        compare("ordinary night: noshow", ours, Site.night, changes, SECOND_NIGHT)
-        compare("whole history again: noshow", ours, Site.night, again, SECOND_NIGHT)
+        firsts = [("first night", empty, lambda site: site.night(first, FIRST_NIGHT))]
+        seconds = [("ordinary night", ours, lambda site: site.night(changes, SECOND_NIGHT))]
         if not options.no_baseline:
-            compare("first night: baseline", empty, Site.script, first, FIRST_NIGHT)
             theirs.script(first, FIRST_NIGHT)
-            compare("ordinary night: baseline", theirs, Site.script, changes, SECOND_NIGHT)
-            compare("ordinary night: Utrecht's recipe", theirs, Site.script, changes, SECOND_NIGHT, "utrecht")
-            if not empty.server:
-                bare = ("logistic", "bench.db")
-                compare("first night: baseline on sqlite3", empty, Site.script, first, FIRST_NIGHT, *bare)
-                compare("ordinary night: baseline on sqlite3", theirs, Site.script, changes, SECOND_NIGHT, *bare)
-        if options.commands:
-            ours.night(changes, SECOND_NIGHT)
-            commands(data, empty, ours)
+            drivers = {"baseline": None} if empty.server else {"baseline": None, "baseline on sqlite3": "bench.db"}
+            for name, url in drivers.items():
+                firsts.append((f"  {name}", empty, lambda site, url=url: site.script(first, FIRST_NIGHT, url=url)))
+                seconds.append((f"  {name}", theirs, lambda site, url=url: site.script(changes, SECOND_NIGHT, url=url)))
+            seconds.append(("  Utrecht's recipe", theirs, lambda site: site.script(changes, SECOND_NIGHT, "utrecht")))
+        seconds.append(("whole history again", ours, lambda site: site.night(again, SECOND_NIGHT)))
+        measure(options.repeats, *firsts)
+        measure(options.repeats, *seconds)
 
 
-def commands(data, empty, ours):
-    for solver, seconds in json.loads(ours.run(sys.executable, "-m", "benchmarks.fit")[2]).items():
-        print(f"{'warm fit: ' + solver:44}{seconds:8.2f} s")
-    with (data / "changes.csv").open() as export:
-        patient = export.readlines()[1].split(",")[1]
-    for words in ("backtest --from 2025-10-21", "report", "list", "status", f"forget {patient}"):
-        measure(words.split()[0], ours, lambda site, words=words: site.run(*NOSHOW, *words.split()), 1)
-    ours.run(sys.executable, "-m", "benchmarks.formats", data)
-    measure(
-        "ingest xlsx (up to 1,000,000 rows)", empty, lambda site: site.run(*NOSHOW, "ingest", data / "first.xlsx"), 1
-    )
-    source = {"source__url": f"sqlite:///{data}/first.db", "source__query": "SELECT * FROM appointments"}
-    measure("ingest SQL (up to 1,000,000 rows)", empty, lambda site: site.run(*NOSHOW, "ingest", **source), 1)
-    measure("demo night", empty, lambda site: site.run(*NOSHOW, "run"), 5)
-    measure("--help", empty, lambda site: site.run(*NOSHOW, "--help"), 5)
+def commands(data, empty, options):
+    with empty.copy() as ours:
+        ours.night(data / "first.csv", FIRST_NIGHT)
+        ours.night(data / "changes.csv", SECOND_NIGHT)
+        for solver, seconds in json.loads(ours.run(sys.executable, "-m", "benchmarks.fit")[2]).items():
+            print(f"{'warm fit: ' + solver:44}{seconds:8.2f} s")
+        with (data / "changes.csv").open() as export:
+            patient = export.readlines()[1].split(",")[1]
+        others = ("report", "list", "status", "exports undo changes.csv", "copy sqlite:///copy.db", f"forget {patient}")
+        backtests = ("backtest --from 2025-10-21", "backtest --from 2026-07-21 --calls-per-day 40")
+        measure(options.repeats, *(command(ours, words) for words in (*backtests, *others)))
+        measure(options.repeats, ("calls collect, of a whole list", ours, collect))
+    measure(5, command(empty, "run"), command(empty, "--help"))
+
+
+def collect(site):
+    """With the handover that follows."""
+    book = openpyxl.load_workbook(path := site.folder / f"out/calls-{SECOND_NIGHT}.xlsx")
+    header, *rows = book.active.rows
+    for row, result in zip(rows, cycle(["Confirma", "No contesta", "Anula"])):
+        row[[cell.value for cell in header].index("Resultado")].value = result
+    book.save(path)
+    print(f"  {len(rows):,} results")
+    return site.run(*NOSHOW, "calls", "collect")
+
+
+def formats(data, empty, options):
+    folder = data / str(options.size)
+    if not folder.exists():
+        empty.run(sys.executable, "-m", "benchmarks.formats", data, str(options.size))
+    query = {"source__url": f"sqlite:///{folder}/rows.db", "source__query": "SELECT * FROM appointments"}
+    trials = [("a query", empty, lambda site: site.run(*NOSHOW, "run", "--date", FIRST_NIGHT, **query))]
+    for path in sorted(set(folder.iterdir()) - {folder / "rows.db"}):
+        trials.append((path.name, empty, lambda site, path=path: site.night(path, FIRST_NIGHT)))
+    measure(options.repeats, *trials)
 
 
 def main():
+    parts = {"nights": nights, "commands": commands, "formats": formats}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=parts, default="nights")
     parser.add_argument("--size", type=int, default=1_000_000, help="stored appointments")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--databases", nargs="+", choices=["sqlite", "postgresql"], default=["sqlite", "postgresql"])
-    parser.add_argument("--commands", action="store_true", help="also time the fit and the other commands")
     parser.add_argument("--no-baseline", action="store_true")
     options = parser.parse_args()
+    compileall.compile_dir(ROOT / "noshow_batch", quiet=1)  # as installing it would
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder)
         subprocess.run(
@@ -140,7 +165,7 @@ def main():
                 Server(durable=True) if database == "postgresql" else nullcontext() as server,
                 Site(data, server) as empty,
             ):
-                nights(data, empty, options)
+                parts[options.part](data, empty, options)
 
 
 main()

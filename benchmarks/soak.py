@@ -1,6 +1,7 @@
 """A year of nights in one process, as the scheduler runs them: python -m benchmarks.soak [DATABASE_URL]
 
-Each night's export is a snapshot of a changing agenda, and the clerk fills in each working day's workbook.
+Each night's export is a snapshot of a changing agenda, and the clerk fills in each working day's workbook, which
+is collected that day. Once a month a wrong file is taken in and undone, and the database is copied and compared.
 """
 
 import resource
@@ -22,6 +23,25 @@ SIZE = {
     False: "SELECT pg_database_size(current_database())",
 }
 
+
+def views(clinic):
+    return [sorted(clinic.sql(f"SELECT * FROM {view}"), key=str) for view in ("v_appointments", "v_call_attempts")]
+
+
+def undo_and_copy(clinic, export, day):
+    before = views(clinic)
+    wrong = clinic.export(export.assign(age=1).to_csv(index=False), day)
+    clinic("ingest")
+    assert views(clinic) != before
+    clinic("exports", "undo", wrong.name)
+    wrong.unlink()
+    assert views(clinic) == before
+    with tempfile.TemporaryDirectory() as elsewhere:
+        backup = Clinic(Path(elsewhere))
+        clinic("copy", backup.url)
+        assert [len(rows) for rows in views(backup)] == [len(rows) for rows in before]
+
+
 rng, rows = np.random.default_rng(0), simulation.appointments(date(2024, 6, 3), 560, a_day=80, patients=2500)
 with tempfile.TemporaryDirectory() as folder:
     clinic, seconds = Clinic(Path(folder), *sys.argv[1:]), []
@@ -42,6 +62,9 @@ with tempfile.TemporaryDirectory() as folder:
                 connection.exec_driver_sql("VACUUM")
         if day.weekday() < 5:
             clinic.fill_in(day, {name: str(rng.choice(["Confirma", "No contesta"])) for name in clinic.listed(day)})
+            clinic("calls", "collect")
+        if night % 30 == 0:
+            undo_and_copy(clinic, simulation.export(shown, day), day)
         if night % 73 == 0:
             stored, scores = (clinic.one(f"SELECT count(*) FROM {table}") for table in ("appointments", "risk_scores"))
             size, peak = clinic.one(SIZE[clinic.is_sqlite]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

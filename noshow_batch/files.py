@@ -20,8 +20,8 @@ def shipped(folder: str) -> Path:
     return inside if inside.is_dir() else inside.parent.parent / folder
 
 
-def to_utf8(content: bytes) -> bytes | None:
-    """Text as people save it, without its BOM; None if it is not text. Any mess is allowed: names are odd."""
+def encoding_of(content: bytes) -> str | None:
+    """Of text as people save it; None if it is not text. Any mess is allowed: names are odd."""
     match = from_bytes(
         content,
         cp_isolation=["utf_8", "cp1252", "cp850", "utf_16"],
@@ -29,13 +29,14 @@ def to_utf8(content: bytes) -> bytes | None:
         language_threshold=1,  # on a few names, its guess at the language makes Señora Se±ora
         preemptive_behaviour=False,
     ).best()
-    return None if match is None else str(match).encode()
+    return None if match is None else match.encoding
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    if (text := to_utf8(path.read_bytes())) is None:
+    content = path.read_bytes()
+    if not (encoding := encoding_of(content)):
         raise UsageError(f"{path} is not text that can be read. Save it as UTF-8.")
-    return tomllib.loads(text.decode())
+    return tomllib.loads(content.decode(encoding).removeprefix("\ufeff"))
 
 
 def stamp(path: Path) -> str:

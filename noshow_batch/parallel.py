@@ -7,13 +7,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 THREADS = min(os.cpu_count() or 1, 4)
+FEWEST_ROWS = 50_000
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _pool = ThreadPoolExecutor(THREADS)
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """As `map`, but working a few items ahead. `work` must not itself share work out, nor use the database."""
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> Iterator[Result]:
+    """As `map`, but a few items ahead if there are many `rows`. `work` may not share work out, nor use the database."""
+    if rows < FEWEST_ROWS:
+        yield from map(work, items)
+        return
     waiting: deque[Future[Result]] = deque()
     for item in items:
         waiting.append(_pool.submit(work, item))
@@ -23,6 +27,5 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
         yield waiting.popleft().result()
 
 
-def for_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    items = list(items)
-    return list(in_order(work, items) if len(items) > 1 else map(work, items))
+def for_each(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    return list(in_order(work, items, rows))

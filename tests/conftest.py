@@ -2,6 +2,8 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command sets it, and before NumPy loads
 
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,11 +39,37 @@ def server():
         yield started
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    clinic = Clinic(tmp_path_factory.mktemp("migrated"))
+    clinic("models")
+    return clinic.folder / "noshow.db"
+
+
+@pytest.fixture(scope="session")
+def migrated_database(server, tmp_path_factory):
+    clinic = Clinic(tmp_path_factory.mktemp("migrated"), server.new_database())
+    clinic("models")
+    return clinic.url.rpartition("/")[2]
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def new_clinic(request, tmp_path_factory):
-    """Makes hospitals, each with a folder and a database of its own. The test runs on both databases."""
-    server = request.getfixturevalue("server") if request.param == "postgresql" else None
-    return lambda: Clinic(tmp_path_factory.mktemp("clinic"), server and server.new_database())
+    """Makes hospitals, each with a folder and a database of its own. The test runs on both databases.
+
+    The database is a copy of one that the migrations have made, unless it is to be `bare`.
+    """
+
+    def make(bare=False):
+        folder = tmp_path_factory.mktemp("clinic")
+        if request.param == "postgresql":
+            like = "template1" if bare else request.getfixturevalue("migrated_database")
+            return Clinic(folder, request.getfixturevalue("server").new_database(like))
+        if not bare:
+            shutil.copy(request.getfixturevalue("migrated_file"), folder)
+        return Clinic(folder)
+
+    return make
 
 
 @pytest.fixture
@@ -50,6 +78,12 @@ def clinic(new_clinic):
 
 
 @pytest.fixture
-def lite(tmp_path):
+def bare_clinic(new_clinic):
+    return new_clinic(bare=True)
+
+
+@pytest.fixture
+def lite(tmp_path, migrated_file):
     """A hospital on SQLite alone, for what does not depend on the database."""
+    shutil.copy(migrated_file, tmp_path)
     return Clinic(tmp_path)

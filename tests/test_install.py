@@ -1,9 +1,13 @@
 """The package as users install it."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -57,7 +61,8 @@ def test_an_installed_copy_finds_its_migrations_and_templates(way, tmp_path):
     assert 'class="patient"' in page.read_text()
 
 
-def test_alembic_upgrades_the_configured_database(clinic):
+def test_alembic_upgrades_the_configured_database(bare_clinic):
+    clinic = bare_clinic
     run(Path(sys.executable).with_name("alembic"), "-c", ROOT / "alembic.ini", "upgrade", "head", cwd=clinic.folder)
     assert clinic.sql("SELECT * FROM v_call_list") == []
 
@@ -65,3 +70,14 @@ def test_alembic_upgrades_the_configured_database(clinic):
 def test_help_loads_no_heavy_library():
     loaded = run(sys.executable, "-c", "import sys, noshow_batch.cli; print(*sys.modules)").split()
     assert not {"numpy", "pandas", "sqlalchemy", "pydantic"} & set(loaded)
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in project["dependencies"]}
+    trees = (ast.parse(path.read_text()) for folder in SOURCES for path in (ROOT / folder).rglob("*.py"))
+    imports = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    imported = {(getattr(node, "module", None) or node.names[0].name).partition(".")[0] for node in imports}
+    libraries = imported - sys.stdlib_module_names - {"noshow_batch"}
+    packages = {packages_distributions()[name][0].lower().replace("_", "-") for name in libraries}
+    assert packages == declared - {"psycopg", "tzdata"}  # which SQLAlchemy and zoneinfo import for us

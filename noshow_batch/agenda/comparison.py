@@ -44,8 +44,9 @@ def compare(
     rows = repeats.one_row_each(spelt, changes=changes)
     stored = _related(db, rows, valid.rejected, saved_at)
 
-    known = patient_rows.load(db, rows.patient_id.cat.categories.tolist())
-    people = patients.identify(rows, valid, known, patient_rows.next_id(db))
+    next_id = patient_rows.next_id(db)
+    known = patient_rows.load(db, rows.patient_id.cat.categories.tolist() if next_id > 1 else [])
+    people = patients.identify(rows, valid, known, next_id)
     columns = valid.columns
     if patients.loses_most_phones(people):
         people = people._replace(given=people.given.assign(no_phone=False))
@@ -85,7 +86,7 @@ def _related(db: Session, rows: pd.DataFrame, rejected: pd.DataFrame, saved_at: 
 
 def _without_forgotten(db: Session, rows: pd.DataFrame) -> pd.DataFrame:
     """Leave out the old rows of forgotten patients."""
-    records = forgotten.among(db, rows.patient_id.cat.categories.tolist())
+    records = forgotten.among(db, rows.patient_id.cat.categories)
     if not records:
         return rows
     theirs = rows.loc[rows.patient_id.isin(records), ["patient_id", "starts_at"]]
@@ -96,7 +97,7 @@ def _without_forgotten(db: Session, rows: pd.DataFrame) -> pd.DataFrame:
 def _with_inherited_marks(db: Session, people: People, holders: pd.DataFrame, renumbered: pd.DataFrame) -> People:
     """Marks follow a person to a new record number, and wait for one who was forgotten."""
     given, stored = people
-    returning = forgotten.among(db, given.patient_id[patients.is_unseen(stored)].tolist())
+    returning = forgotten.among(db, given.patient_id[patients.is_unseen(stored)])
     for mark in MARKS:
         heirs = renumbered.new_patient[renumbered.patient.isin(holders.id[holders[mark]])]
         still_marked = [name for name, record in returning.items() if getattr(record, mark)]

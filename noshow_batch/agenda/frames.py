@@ -1,14 +1,22 @@
 """Comparing and mixing frames that hold the same columns."""
 
+import numpy as np
 import pandas as pd
 
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:
     """With text for categories, so that values can pass between frames."""
-    words = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
-    return frame.assign(**{name: frame[name].astype("str") for name in words})
+    columns = {name: column.array for name, column in frame.items()}
+    for name, values in columns.items():
+        if isinstance(values, pd.Categorical):
+            columns[name] = values.categories.array.astype("str").take(values.codes, allow_fill=True)
+    return pd.DataFrame(columns, frame.index)
 
 
 def differ(old: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
-    """For each row. Two blanks are alike."""
-    return ((old != new) & (old.notna() | new.notna())).any(axis="columns")
+    """For each row of two frames with the same index. Two blanks are alike."""
+    differs = np.zeros(len(old), bool)
+    for name in old.columns if len(old) else ():
+        before, after = old[name].array, new[name].array
+        differs |= np.asarray(before != after) & ~(before.isna() & after.isna())
+    return pd.Series(differs, old.index)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy.orm import Session
 
-from noshow_batch import files
+from noshow_batch import files, memory
 from noshow_batch.agenda import absence, copies, postcodes
 from noshow_batch.agenda.arrival import Arrival
 from noshow_batch.agenda.feeds import Feeds
@@ -97,6 +97,7 @@ class Ingest:
         try:
             habits = feeds.habits(export.source)
             valid = validate(self._read(path, export), self.settings, export.saved_at, habits, dry_run=self.dry_run)
+            memory.give_back(len(valid.rows))
             with self.db.begin_nested():
                 if len(valid.rows):
                     self.clear_synthetic()

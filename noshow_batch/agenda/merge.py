@@ -43,6 +43,10 @@ def merge(
 
 def _merge_rows(match: Match, last_id: int, export: Export, judgement: Judgement, guessed: tuple[str, ...]) -> Merge:
     names = [name for name in APPOINTMENT_COLUMNS if name in match.rows]
+    id_is_free = (match.holders < 0) & ~_repeats_an_id(match.rows)
+    if not match.placed.any() and (match.holders < 0).all():  # a history that comes as a file a day has only new rows
+        added = _add(match, last_id, ~match.placed, id_is_free, names, judgement)
+        return Merge(plain(match.stored[:0]), added, added.id.to_numpy())
     touched = np.flatnonzero(_may_change(match, names, export, judgement))
     old = plain(match.stored.take(match.places[touched]))
     new = plain(match.rows.take(touched)).set_axis(old.index)
@@ -54,7 +58,6 @@ def _merge_rows(match: Match, last_id: int, export: Export, judgement: Judgement
     is_new = ~match.placed
     is_new[touched[rebooked]] = True
 
-    id_is_free = (match.holders < 0) & ~_repeats_an_id(match.rows)
     kept = ~rebooked.to_numpy()
     updated = _update(old[kept], new[kept].assign(id_is_free=id_is_free[touched[kept]]), names, judgement, guessed)
     updated = updated.assign(moved_in=updated.moved_in.mask(updated.starts_at != old.starts_at[kept], export.id))

@@ -1,7 +1,9 @@
 """Reading and writing appointments as one frame, whose columns are the fields of `Appointment`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import date
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,13 @@ import pyarrow.compute as pc
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from noshow_batch import parallel
+from noshow_batch import memory, parallel
 from noshow_batch.db import blocks, bulk
 from noshow_batch.db.schema import APPOINTMENTS, Appointment
 from noshow_batch.progress import progress
 from noshow_batch.workdays import midnight
 
-LOOK_UP_SHARE = 0.1  # of the stored appointments; it is quicker to load them all than to look up more ids
+FEW_IDS, LOOK_UP_SHARE = 10_000, 0.1  # of the stored appointments: past both, loading them all is the quicker
 
 
 def load(db: Session, columns: Sequence[str] | None = None, since: date | None = None) -> pd.DataFrame:
@@ -29,7 +31,7 @@ def load(db: Session, columns: Sequence[str] | None = None, since: date | None =
 
 def load_related(db: Session, since: date, appointment_ids: pd.Series) -> pd.DataFrame:
     """At least those from that day on, those with these ids, and those that share their id with another."""
-    if len(appointment_ids) > last_id(db) * LOOK_UP_SHARE:
+    if len(appointment_ids) > max(FEW_IDS, last_id(db) * LOOK_UP_SHARE):
         return load(db)
     named = select(Appointment.id).where(bulk.among(db, Appointment.appointment_id, appointment_ids.tolist()))
     numbers = bulk.read(db, named).id.astype("int32")
@@ -43,29 +45,37 @@ def load_related(db: Session, since: date, appointment_ids: pd.Series) -> pd.Dat
 
 
 def save(db: Session, changed: pd.DataFrame) -> None:
-    """Write whole rows. Those with an id above every stored one are new, and come in order."""
+    """Write whole rows. Those with an id above every stored one are new."""
     if changed.empty:
         return
     last = last_id(db)
-    by_block = {int(number): rows for number, rows in changed.groupby(changed.id // blocks.SIZE).indices.items()}
-    before = {number: blocks.read(db, number) for number in by_block if last and number <= last // blocks.SIZE}
+    if not changed.id.is_monotonic_increasing:
+        changed = changed.sort_values("id")
+    numbers = (changed.id // blocks.SIZE).unique().tolist()
+    before = {number: blocks.read(db, number) for number in numbers if last and number <= last // blocks.SIZE}
+    ends = changed.id.searchsorted([(number + 1) * blocks.SIZE for number in numbers]).tolist()
+    places = dict(zip(numbers, starmap(slice, pairwise([0, *ends])), strict=True))
 
-    def packed(number: int) -> blocks.Packed:
-        block = blocks.to_arrow(changed.take(by_block[number]))
+    def pack(number: int) -> tuple[pa.Table, blocks.Packed]:
+        rows = block = blocks.to_arrow(changed[places[number]])
         if old := before.pop(number, None):
-            block = pa.concat_tables([old.filter(pc.invert(pc.is_in(old["id"], block["id"]))), block]).sort_by("id")
-        return blocks.pack(number, block)
+            kept = old.filter(pc.invert(pc.is_in(old["id"], rows["id"])))
+            block = pa.concat_tables([kept, rows]).sort_by("id")
+        return rows.filter(pc.greater(rows["id"], last)), blocks.pack(number, block)
 
-    if not last and bulk.lock_if_unused(db, APPOINTMENTS):
-        with bulk.keys_last(db, APPOINTMENTS), blocks.unguarded(db):
-            bulk.insert(db, APPOINTMENTS, changed)
-    else:
-        is_new = changed.id > last
-        bulk.update(db, APPOINTMENTS, changed[~is_new])
-        bulk.insert(db, APPOINTMENTS, changed[is_new])
-    progress("Packing the appointments")
-    for block in parallel.in_order(packed, by_block):
-        blocks.write(db, block)
+    bulk.update(db, APPOINTMENTS, changed[: changed.id.searchsorted(last, "right")])
+    with filling(db) if not last and bulk.lock_if_unused(db, APPOINTMENTS) else nullcontext():
+        for added, packed in parallel.in_order(pack, numbers, len(numbers) * blocks.SIZE):
+            progress(f"Storing appointments: {places[packed.block].start:,} of {len(changed):,}")
+            bulk.insert(db, APPOINTMENTS, added)
+            blocks.write(db, packed)
+
+
+@contextmanager
+def filling(db: Session) -> Iterator[None]:
+    """For an empty table, and a writer who packs what it writes."""
+    with bulk.keys_last(db, APPOINTMENTS), blocks.unguarded(db):
+        yield
 
 
 def last_id(db: Session) -> int:
@@ -82,12 +92,15 @@ def _load(
     columns: Sequence[str],
     is_wanted: Callable[[pa.Table], pa.ChunkedArray] | None = None,
 ) -> pd.DataFrame:
+    most_rows = len(numbers) * blocks.SIZE
+    memory.give_back(most_rows)
+
     def unpacked(content: bytes) -> pa.Table:
         block = blocks.unpack(content, columns)
         return block.filter(is_wanted(block)) if is_wanted else block
 
-    parts = parallel.in_order(unpacked, (blocks.content(db, number) for number in numbers))
-    return _as_frame(parts, blocks.SCHEMA.empty_table().select(columns), len(numbers) * blocks.SIZE)
+    parts = parallel.in_order(unpacked, (blocks.content(db, number) for number in numbers), most_rows)
+    return _as_frame(parts, blocks.SCHEMA.empty_table().select(columns), most_rows)
 
 
 def _as_frame(parts: Iterable[pa.Table], empty: pa.Table, most_rows: int) -> pd.DataFrame:
@@ -108,4 +121,5 @@ def _as_frame(parts: Iterable[pa.Table], empty: pa.Table, most_rows: int) -> pd.
     columns = {name: values[:count] for name, values in plain.items()}
     for name in list(texts):
         columns[name] = pa.chunked_array(texts.pop(name), empty[name].type).to_pandas()
+    memory.give_back(count)
     return pd.DataFrame({name: columns[name] for name in empty.column_names}, copy=False)

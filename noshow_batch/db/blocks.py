@@ -140,7 +140,7 @@ def write(db: Session, packed: Packed) -> None:
 
 
 def to_arrow(rows: pd.DataFrame) -> pa.Table:
-    given = pa.Table.from_pandas(rows, preserve_index=False)
+    given = bulk.to_arrow(rows)
     columns = [given[name] if name in rows else pa.nulls(len(rows), SCHEMA.field(name).type) for name in SCHEMA.names]
     return pa.table(columns, SCHEMA.names).cast(SCHEMA)
 

@@ -2,8 +2,9 @@
 
 import io
 import json
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Select, Table, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import InstrumentedAttribute, Session
 from sqlalchemy.schema import AddConstraint, DropConstraint
 from sqlalchemy.sql.selectable import FromClause
-
-from noshow_batch.progress import progress
 
 BATCH_ROWS = 32768
 ROWS_PER_STATEMENT = 128
@@ -53,9 +53,10 @@ def _frame(query: Select[*tuple[Any, ...]], rows: Sequence[Any]) -> pd.DataFrame
         name: pa.array(values).cast(arrow_type(column))
         for (name, column), values in zip(query.selected_columns.items(), columns, strict=True)
     }
-    frame = pa.table(typed).to_pandas(date_as_object=False)
-    moments = [name for name, kind in frame.dtypes.items() if kind.kind == "M"]
-    return frame.assign(**{name: frame[name].astype("datetime64[s]") for name in moments})
+    for name, values in typed.items():
+        if pa.types.is_temporal(values.type):
+            typed[name] = values.cast(pa.timestamp("s"), safe=False)
+    return pa.table(typed).to_pandas()
 
 
 def among(db: Session, column: InstrumentedAttribute[Any], values: Sequence[Any]) -> ColumnElement[bool]:
@@ -65,21 +66,22 @@ def among(db: Session, column: InstrumentedAttribute[Any], values: Sequence[Any]
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
-def insert(db: Session, table: FromClause, frame: pd.DataFrame, *, into: str | None = None) -> None:
-    names = [name for name in frame if frame[name].notna().any()] if len(frame) else []
-    if not names:
-        return
-    target = f"{into or table.description} ({', '.join(names)})"
+def insert(db: Session, table: FromClause, rows: pd.DataFrame | pa.Table, *, into: str | None = None) -> None:
     cursor: Any = db.connection().connection.cursor()
-    if is_sqlite(db):
-        for batch in _batches(table, frame[names]):
-            _insert_values(cursor, target, batch)
-    else:
-        with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
-            for batch in _batches(table, frame[names]):
-                pyarrow.csv.write_csv(batch, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
-                copy.write(text.getvalue())
+    for start in range(0, len(rows), BATCH_ROWS):
+        batch = rows[start : start + BATCH_ROWS]
+        batch = batch if isinstance(batch, pa.Table) else to_arrow(batch)
+        given = [name for name in batch.column_names if batch[name].null_count < len(batch)]
+        target = f"{into or table.description} ({', '.join(given)})"
+        if is_sqlite(db):
+            _insert_values(cursor, target, [_as_stored(batch[name], table.c[name]) for name in given])
+        else:
+            _copy(cursor, target, batch.select(given).cast(pa.schema({n: arrow_type(table.c[n]) for n in given})))
     cursor.close()
+
+
+def to_arrow(frame: pd.DataFrame) -> pa.Table:
+    return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
 
 
 def lock_if_unused(db: Session, table: Table) -> bool:
@@ -109,6 +111,26 @@ def keys_last(db: Session, table: Table) -> Iterator[None]:
         index.create(connection)
     for key in foreign_keys:
         connection.execute(AddConstraint(key))
+
+
+@contextmanager
+def first_fill(db: Session) -> Iterator[None]:
+    """Around a transaction that fills an empty SQLite file, and deletes nothing.
+
+    Readers are kept out, unless one is there already. That spares the log, through which every page is written twice.
+    """
+    if not is_sqlite(db):
+        yield
+        return
+    driver: Any = db.connection().connection.driver_connection
+    db.commit()
+    with suppress(sqlite3.OperationalError):
+        driver.execute("PRAGMA journal_mode = DELETE")
+        driver.execute("PRAGMA locking_mode = EXCLUSIVE")
+    driver.execute("PRAGMA foreign_keys = OFF")  # the keys are made with their rows, and looking each up takes a third
+    yield
+    for pragma in ("foreign_keys = ON", "locking_mode = NORMAL", "journal_mode = WAL"):
+        driver.execute(f"PRAGMA {pragma}")
 
 
 def read_bytes(db: Session, statement: str) -> bytes | None:
@@ -141,26 +163,31 @@ def arrow_type(column: ColumnElement[Any]) -> pa.DataType:
     return ARROW_TYPES.get(column.type.python_type.__name__, pa.large_string())
 
 
-def _batches(table: FromClause, frame: pd.DataFrame) -> Iterator[pa.Table]:
-    schema = pa.schema({name: arrow_type(table.c[name]) for name in frame})
-    for start in range(0, len(frame), BATCH_ROWS):
-        progress(f"Storing {table.description}: {start:,} of {len(frame):,}")
-        yield pa.Table.from_pandas(frame.iloc[start : start + BATCH_ROWS], preserve_index=False).cast(schema)
+def _copy(cursor: Any, target: str, batch: pa.Table) -> None:
+    pyarrow.csv.write_csv(batch, content := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
+    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
+        copy.write(content.getvalue())
 
 
-def _insert_values(cursor: Any, target: str, batch: pa.Table) -> None:
-    cells = np.empty(batch.shape, dtype=object)
-    for number, column in enumerate(batch.columns):
-        coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-        values = coded.dictionary
-        if pa.types.is_timestamp(values.type):
-            values = values.cast(pa.timestamp("s"))
-        if pa.types.is_temporal(values.type) or pa.types.is_boolean(values.type):  # as SQLAlchemy stores them
-            values = values.cast(pa.int8() if pa.types.is_boolean(values.type) else pa.string())
-        cells[:, number] = np.array(values.to_pylist(), dtype=object)[coded.indices.to_numpy()]
-    row = f"({','.join('?' * batch.num_columns)})"
+def _as_stored(values: pa.ChunkedArray, column: ColumnElement[Any]) -> NDArray[np.object_]:
+    """As SQLAlchemy stores them in SQLite. Each distinct value becomes one Python object."""
+    coded = pc.dictionary_encode(values.cast(arrow_type(column)).combine_chunks(), null_encoding="encode")
+    distinct = coded.dictionary
+    if pa.types.is_timestamp(distinct.type):
+        distinct = distinct.cast(pa.timestamp("s"))
+    if pa.types.is_temporal(distinct.type):
+        distinct = distinct.cast(pa.string())
+    if pa.types.is_boolean(distinct.type):
+        distinct = distinct.cast(pa.int8())
+    return np.asarray(np.array(distinct.to_pylist(), dtype=object)[coded.indices.to_numpy()])
+
+
+def _insert_values(cursor: Any, target: str, columns: list[NDArray[np.object_]]) -> None:
+    cells = np.column_stack(columns)
+    row = f"({','.join('?' * len(columns))})"
     whole = len(cells) - len(cells) % ROWS_PER_STATEMENT
     for rows, each in ((cells[:whole], ROWS_PER_STATEMENT), (cells[whole:], 1)):
         # OR FAIL spares SQLite a journal per statement; a failure rolls the whole transaction back anyway.
         statement = f"INSERT OR FAIL INTO {target} VALUES {','.join([row] * each)}"
-        cursor.executemany(statement, rows.reshape(-1, each * batch.num_columns).tolist())
+        if len(rows):
+            cursor.executemany(statement, rows.reshape(-1, each * len(columns)).tolist())

@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from collections.abc import Collection
 from datetime import date
 
 from sqlalchemy import select
@@ -15,7 +16,7 @@ def get(db: Session, patient_id: str) -> Forgotten | None:
     return among(db, [patient_id]).get(patient_id)
 
 
-def among(db: Session, patient_ids: list[str]) -> dict[str, Forgotten]:
+def among(db: Session, patient_ids: Collection[str]) -> dict[str, Forgotten]:
     records = {record.patient_hash: record for record in db.scalars(select(Forgotten))}
     hashes = zip(patient_ids, _hashes(db, patient_ids), strict=True) if records else ()
     return {patient_id: records[digest] for patient_id, digest in hashes if digest in records}
@@ -35,7 +36,7 @@ def add(db: Session, patient: Patient, today: date) -> None:
     db.merge(Forgotten(patient_hash=digest, forgotten_on=today, coming_days=days, **marks))
 
 
-def _hashes(db: Session, texts: list[str]) -> list[str]:
+def _hashes(db: Session, texts: Collection[str]) -> list[str]:
     if not (secret := db.scalar(select(HashKey.secret))):
         db.add(HashKey(secret=(secret := secrets.token_hex(32))))
     return [hmac.digest(secret.encode(), text.encode(), "sha256").hex() for text in texts]

@@ -6,7 +6,7 @@ import pandas as pd
 from sqlalchemy import JSON, Connection, Table, Text, cast, func, inspect, literal, select, table, text
 from sqlalchemy.orm import Session
 
-from noshow_batch.db import blocks, bulk
+from noshow_batch.db import appointments, blocks, bulk
 from noshow_batch.db.schema import APPOINTMENTS, AppointmentBlock, Base
 
 TABLES = [own for own in Base.metadata.sorted_tables if own is not AppointmentBlock.__table__]  # parents first
@@ -45,8 +45,8 @@ def _pieces(source: Session, own: Table) -> Iterator[pd.DataFrame]:
 
 
 def _copy_appointments(source: Session, target: Session) -> None:
-    with bulk.keys_last(target, APPOINTMENTS), blocks.unguarded(target):
+    with appointments.filling(target):
         for number in blocks.numbers(source):
             rows = blocks.read(source, number)
-            bulk.insert(target, APPOINTMENTS, rows.to_pandas())
+            bulk.insert(target, APPOINTMENTS, rows)
             blocks.write(target, blocks.pack(number, rows))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -19,6 +19,7 @@ from noshow_batch.vocabulary import unaccented
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 DAY, EPOCH, EXCEL_EPOCH = 86400, date(1970, 1, 1), date(1899, 12, 30)
+PIECE_ROWS = 1 << 20  # reading takes ten times a cell's size
 MONTHS = {name: number for names in words.MONTHS.values() for number, name in enumerate(names, 1)}
 _WEEKDAYS = "|".join(sorted({unaccented(name)[:3] for name in words.OTHER["weekdays"]}))
 _WEEKDAY = re.compile(rf"^(?:{_WEEKDAYS})[a-z]*(?:-feira)?[.,]* (?=\d+[-/. ]|[a-z])")
@@ -32,7 +33,7 @@ _DATE_THEN_CLOCK = re.compile(
     r"(.*?\d)(?:t|,? (?:a las |a les |as |- )?|-(?=\d\d\.\d\d\.))(\d\d?(?:[:h]|\.\d\d(?!\d)| ?[ap]\.? ?m).*)"
 )
 _ISO_DATE = re.compile(r"\d{4}-")
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 
 class Day(NamedTuple):
@@ -82,11 +83,25 @@ class Moments:
         midnight = seconds == 0
         if 2 * midnight[self.places].sum() > (~self.blank).sum():  # a column of dates, dressed as instants
             offset = np.where(midnight, np.nan, offset)
-        return _to_zone(days * DAY + seconds, offset, zone)[self.places]
+        return _to_zone(days.astype(np.float64) * DAY + seconds, offset, zone)[self.places]
 
 
 def read(cells: pa.ChunkedArray, years: range) -> Moments:
     """`years` are those that the column can hold, which also places a two-digit year."""
+    parts = [_read(cells.slice(start, PIECE_ROWS), years) for start in range(0, len(cells) or 1, PIECE_ROWS)]
+    if len(parts) == 1:
+        return parts[0]
+    before = np.cumsum([0, *(len(part.day_first) for part in parts[:-1])], dtype=np.int32)
+    return Moments(
+        day_first=np.concatenate([part.day_first for part in parts]),
+        month_first=np.concatenate([part.month_first for part in parts]),
+        times=Times(*map(np.concatenate, zip(*(part.times for part in parts), strict=True))),
+        places=np.concatenate([part.places + count for part, count in zip(parts, before, strict=True)]),
+        blank=np.concatenate([part.blank for part in parts]),
+    )
+
+
+def _read(cells: pa.ChunkedArray, years: range) -> Moments:
     texts, places = values.distinct(cells)
     # Timestamps are nearly all distinct, but their dates and their times are few: read the halves apart.
     spaced = pc.binary_join_element_wise(pc.replace_substring(texts, "T", " "), "", " ")
@@ -165,8 +180,8 @@ def to_datetimes(seconds: Floats) -> NDArray[np.datetime64]:
 
 
 def _fields(readings: Sequence[Day | Clock], kind: type[Day | Clock]) -> Floats:
-    """One array for each field."""
-    return np.array(readings, np.float64).reshape(-1, len(kind._fields)).T
+    """One array for each field. Days, and the seconds of one, are exact in single precision."""
+    return np.array(readings, np.float32).reshape(-1, len(kind._fields)).T
 
 
 def _to_zone(seconds: Floats, offset: Floats, zone: ZoneInfo) -> Floats:

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from statistics import mode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from noshow_batch.settings import Source
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES, TAIL_BYTES = 1 << 20, 1 << 16
+BATCHES_A_CHUNK = 32
 TOO_LONG = f"a quote is never closed, or a cell has over {MAX_CELL_BYTES:,} bytes. Fix it and save again."
 
 
@@ -31,19 +33,38 @@ class Layout(NamedTuple):
     width: int  # of most rows, and at least the header's
 
 
-def read(text: bytes, source: Source, needed: Sequence[str]) -> RawTable:
-    """`text` is UTF-8."""
-    head = text[:HEAD_BYTES].splitlines(keepends=True)[:HEAD_LINES]
+class _Body(io.RawIOBase):
+    """The rows' text, which notes what it must as it is read."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._piece = pieces, io.BytesIO()
+        self.tail, self.is_longer, self.has_quotes = b"", False, False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._piece.readinto(buffer)) and (piece := next(self._pieces, None)) is not None:
+            self._piece = io.BytesIO(piece)
+            self.is_longer |= len(self.tail) + len(piece) > TAIL_BYTES
+            self.tail = (self.tail + piece[-TAIL_BYTES:])[-TAIL_BYTES:]
+            self.has_quotes |= b'"' in piece
+        return count
+
+
+def read(start: bytes, rest: Iterator[bytes], source: Source, needed: Sequence[str]) -> RawTable:
+    """The text is UTF-8, and its `start` holds the header."""
+    head = start[:HEAD_BYTES].splitlines(keepends=True)[:HEAD_LINES]
     try:
         layout = _layout([line.decode(errors="ignore") for line in head], source, needed)
-        body = pa.py_buffer(text)[sum(map(len, head[: layout.lines_above])) :]
-        table = _parse(body, layout.separator, layout.width)
+        body = _Body(chain([start[sum(map(len, head[: layout.lines_above])) :]], rest))
+        table = _parse(io.BufferedReader(body), layout.separator, layout.width)
     except (csv.Error, pa.ArrowInvalid):
         raise Refused(TOO_LONG) from None
 
     header = layout.header
     lines = np.arange(len(table), dtype=np.int32) + layout.lines_above + 1
-    if b'"' in text:
+    if body.has_quotes:
         lines += _line_breaks_above(table, layout.separator, lines)
     cells = {name: table.column(place) for name, place in (header.positions | header.suspects).items()}
     if header.headed:
@@ -52,12 +73,12 @@ def read(text: bytes, source: Source, needed: Sequence[str]) -> RawTable:
     return RawTable(header.names, flatten(pa.table(cells), header), header.unused, ending=_ending(body, layout))
 
 
-def _ending(body: pa.Buffer, layout: Layout) -> ending.Ending:
-    tail = body[-TAIL_BYTES:].to_pybytes().decode(errors="ignore")
+def _ending(body: _Body, layout: Layout) -> ending.Ending:
+    tail = body.tail.decode(errors="ignore")
     if not tail or tail.rstrip(" \x1a").endswith(("\n", "\r")):
         return ending.Ending(is_a_break=True)
     rows = list(csv.reader(io.StringIO(tail, newline=""), delimiter=layout.separator, skipinitialspace=True))
-    return ending.without_a_break(layout.header, rows[1:] if body.size > TAIL_BYTES else rows)
+    return ending.without_a_break(layout.header, rows[1:] if body.is_longer else rows)
 
 
 def _layout(head: list[str], source: Source, needed: Sequence[str]) -> Layout:
@@ -105,11 +126,11 @@ def _overflows(table: pa.Table, header: Header) -> np.ndarray:
     return overflow
 
 
-def _parse(body: pa.Buffer, separator: str, width: int) -> pa.Table:
+def _parse(body: io.BufferedReader, separator: str, width: int) -> pa.Table:
     """One row per record, blank ones too. A last, extra column holds what overflows a row."""
     names = [str(place) for place in range(width + 1)]
     schema = pa.schema(dict.fromkeys(names, pa.string()))
-    if not body.size:
+    if not body.peek(1):
         return schema.empty_table()
     ragged: dict[int, str] = {}
 
@@ -117,14 +138,19 @@ def _parse(body: pa.Buffer, separator: str, width: int) -> pa.Table:
         ragged[row.number - 1] = row.text
         return "skip"
 
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body),
+    batches = pyarrow.csv.open_csv(
+        body,
         pyarrow.csv.ReadOptions(column_names=names[:-1], use_threads=False, block_size=1 << 20),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
     )
+    # Each batch leaves gaps in memory, which the next can use only once it has been copied out.
+    chunks = [schema.empty_table().select(names[:-1])]
+    while some := list(islice(batches, BATCHES_A_CHUNK)):
+        chunks.append(pa.Table.from_batches(some).combine_chunks())
+    table = pa.concat_tables(chunks)
     table = table.append_column(names[-1], pa.repeat("", len(table)))
     if not ragged:
         return table

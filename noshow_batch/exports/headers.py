@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 
-from noshow_batch.columns import ALIASES, COLUMNS, REPEATABLE, STATUS_COLUMNS, Kind, with_parts
+from noshow_batch.columns import ALIASES, COLUMNS, NEEDED, REPEATABLE, STATUS_COLUMNS, Kind, with_parts
 from noshow_batch.errors import Refused
 from noshow_batch.exports import headings, names
 from noshow_batch.settings import Source
@@ -42,7 +43,7 @@ class Header:
         others = (cell for place, cell in enumerate(self.cells) if place not in self.positions.values())
         return [" ".join(cell.split())[:40] for cell in others if cell.strip()]
 
-    @property
+    @cached_property
     def merit(self) -> tuple[int, int]:
         return len(self.positions), _looks_like_header(self.cells)
 
@@ -55,11 +56,11 @@ def likeliest(rows: Sequence[Row], source: Source) -> Header:
     """The row, or pair of rows, that holds most of the names that we know."""
     if not any(cell.strip() for row in rows for cell in row):
         raise NoHeader("it is empty. Export it again, or remove it.")
-    singles = [
-        Header(index, row, _match(row, source) if len(row) > 1 else {})
-        for index, row in enumerate(rows[:HEADER_WITHIN_LINES])
-    ]
-    best = max(singles, key=lambda header: header.merit)
+    best = Header(0, rows[0], {})
+    for index, row in enumerate(rows[:HEADER_WITHIN_LINES]):
+        is_data = len(best.positions) >= len(NEEDED) and not _looks_like_header(row)  # the slow ones to match
+        if len(row) > 1 and not is_data:
+            best = max(best, Header(index, row, _match(row, source)), key=lambda header: header.merit)
     for index in (best.index, best.index + 1):
         if 0 < index < len(rows) and _looks_like_header(rows[index - 1]) > 1 and _looks_like_header(rows[index]):
             cells = _joined(rows[index - 1], rows[index], source)

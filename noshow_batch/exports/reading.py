@@ -1,18 +1,19 @@
 """Finding a source's files, and reading a file of any format, or a query, as cells. validate.py comes next."""
 
+import io
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 
-from noshow_batch import files
 from noshow_batch.columns import NEEDED
 from noshow_batch.db.source import stream
 from noshow_batch.errors import Refused
-from noshow_batch.exports import archives, delimited, markup, sheets, workbook
+from noshow_batch.exports import archives, delimited, markup, sheets, text, workbook
 from noshow_batch.exports.headers import NoHeader, find_header
 from noshow_batch.exports.table import RawTable, from_rows, together
 from noshow_batch.progress import progress
@@ -21,6 +22,7 @@ from noshow_batch.settings import Settings, Source
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".html", ".htm", ".xml", ".zip", ".gz")
 MAX_FILE_BYTES = 2 << 30
 MAX_QUERY_ROWS = 20_000_000
+NOT_TEXT = "it is neither a workbook nor text that we can read. Save it as CSV or xlsx, or set source.encoding."
 
 
 def find(paths: Sequence[Path]) -> list[Path]:
@@ -43,29 +45,27 @@ def read_file(path: Path, source: Source, needed: Sequence[str] = NEEDED) -> Raw
     check_size(path)
     with path.open("rb") as file:
         is_packed = file.read(4).startswith((archives.ZIP, archives.GZIP))
-    if is_packed and not workbook.is_workbook(content := path.read_bytes()):
-        return _read_archive(content, source, needed)
-    return _read(path.read_bytes(), source, needed)
+        if is_packed and not workbook.is_workbook(file):
+            return _read_archive(path.read_bytes(), source, needed)
+        return _read(file, source, needed)
 
 
-def _read(content: bytes, source: Source, needed: Sequence[str]) -> RawTable:
-    if workbook.is_workbook(content):
-        return sheets.read(workbook.sheets(content), source, needed)
-    if source.encoding:
-        text: bytes | None = content.decode(source.encoding, errors="replace").removeprefix("\ufeff").encode()
+def _read(file: BinaryIO, source: Source, needed: Sequence[str]) -> RawTable:
+    if workbook.is_workbook(file):
+        file.seek(0)
+        return sheets.read(workbook.sheets(file.read()), source, needed)
+    encoding = source.encoding or text.encoding_of(file)
+    if not encoding:
+        raise NoHeader(NOT_TEXT)
+    pieces = text.pieces(file, encoding, "replace" if source.encoding else "strict")
+    head = next(pieces, b"")
+    if b"\0" in head[:4096]:
+        raise NoHeader(NOT_TEXT)
+    if markup.START.match(head):
+        raw = sheets.read(markup.sheets(b"".join([head, *pieces])), source, needed)
     else:
-        text = files.to_utf8(content)
-    if text is None or b"\0" in text[:4096]:
-        raise NoHeader(
-            "it is neither a workbook nor text that we can read. Save it as CSV or xlsx, or set source.encoding."
-        )
-    is_guessed = not source.encoding and not content.endswith(text)
-    del content
-    if markup.START.match(text):
-        raw = sheets.read(markup.sheets(text), source, needed)
-    else:
-        raw = delimited.read(text, source, needed)
-    return replace(raw, is_guessed_text=is_guessed)
+        raw = delimited.read(head, pieces, source, needed)
+    return replace(raw, is_guessed_text=not source.encoding and encoding != "utf_8")
 
 
 def _read_archive(content: bytes, source: Source, needed: Sequence[str]) -> RawTable:
@@ -73,7 +73,7 @@ def _read_archive(content: bytes, source: Source, needed: Sequence[str]) -> RawT
     parts, notes, refusal = [], [], NoHeader("it holds no file.")
     for name, member in archives.members(content):
         try:
-            raw = _read(member, source, needed)
+            raw = _read(io.BytesIO(member), source, needed)
             parts.append(raw.named(name) if name else raw)
         except Refused as error:
             if not isinstance(error, NoHeader) or error.holds_appointments:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from noshow_batch.errors import Refused
 from noshow_batch.exports import values
+from noshow_batch.exports.text import GARBLED
 from noshow_batch.vocabulary import fold
 
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
-GARBLED = "Ã[¡©\xad³º±‘‰“š¼§£µª¨²]|Â[ºª]|├[▒í®¡│║æëô]|ï»¿|[a-z][±¤‚¢¾¡£][a-z]"
+MISREAD = "Ã[¡©\xad³º±‘‰“š¼§£µª¨²]|Â[ºª]|├[▒í®¡│║æëô]|ï»¿|[a-z][±¤‚¢¾¡£][a-z]"
 
 
 def ids(cells: pa.ChunkedArray) -> pd.Series:
@@ -43,15 +44,13 @@ def remarks(parts: dict[str, pa.ChunkedArray]) -> pd.Categorical:
 def refuse_garbled(headers: list[str], rows: pd.DataFrame) -> None:
     """One cut character makes a whole UTF-8 file read as another encoding."""
     words = [rows[name].cat.categories for name in rows if isinstance(rows[name].dtype, pd.CategoricalDtype)]
-    if any(pd.Index(texts, dtype="str").str.contains(GARBLED).any() for texts in (headers, *words)):
-        raise Refused(
-            "its accents come out garbled, as they do when one character is damaged. Under [source] write "
-            'encoding = "utf-8", or whichever it has: "cp1252" from Windows, "cp850" from DOS.'
-        )
+    if any(pd.Index(texts, dtype="str").str.contains(MISREAD).any() for texts in (headers, *words)):
+        raise Refused(GARBLED)
 
 
 def _without(column: pd.Categorical, pattern: str) -> pd.Categorical:
-    return column.remove_categories(column.categories[column.categories.str.match(pattern)])
+    unwanted = column.categories.str.match(pattern)
+    return column.remove_categories(column.categories[unwanted]) if unwanted.any() else column
 
 
 class Phones(NamedTuple):

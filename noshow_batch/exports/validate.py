@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from noshow_batch import memory, parallel
 from noshow_batch.columns import COLUMNS, MARKS, STATUS_COLUMNS, Kind, of_kind, with_parts
 from noshow_batch.errors import Refused
 from noshow_batch.exports import (
@@ -142,11 +143,12 @@ class _Reading:
             setting = "month-first"
         # Outside these years lie the stand-ins for "unknown", such as 1900-01-01 and 9999-12-31.
         years = {Kind.BIRTH_DATE: range(1901, year + 1), Kind.MOMENT: range(1990, year + 31)}
-        moments = {
-            name: dates.read(self._unread.pop(name), years[COLUMNS[name].kind])
-            for name in of_kind(*years)
-            if name in self._unread
-        }
+        given = [name for name in of_kind(*years) if name in self._unread]
+        read = parallel.in_order(
+            lambda name: dates.read(self._unread.pop(name), years[COLUMNS[name].kind]), given, len(self.rows)
+        )
+        moments = dict(zip(given, read, strict=True))
+        memory.give_back(len(self.rows))
         proved = dates.settle_order(moments, self.rows.line.to_numpy(), setting, self.habits.get("date_order"))
         settled = self._settle("date_order", proved)
         self.order = setting or settled or dates.DAY_FIRST
@@ -173,16 +175,19 @@ class _Reading:
         self.problems.append(Problem("starts_at", "unreadable date or time", self.unreadable.pop("starts_at")))
 
     def read_plain_columns(self) -> None:
-        for name in of_kind(*cells.KINDS):
-            if parts := [self._unread.pop(part) for part in with_parts(name) if part in self._unread]:
-                typed = cells.read(COLUMNS[name], parts)
-                self.rows[name] = typed.values
-                if typed.unreadable is not None:
-                    self.unreadable[name] = typed.unreadable
-                if COLUMNS[name].needed:
-                    self.problems.append(
-                        Problem(name, f"no {name.replace('_', ' ')}", self.rows[name].isna().to_numpy())
-                    )
+        def read(name: str) -> cells.Typed:
+            return cells.read(
+                COLUMNS[name], [self._unread.pop(part) for part in with_parts(name) if part in self._unread]
+            )
+
+        given = [name for name in of_kind(*cells.KINDS) if self._unread.keys() & set(with_parts(name))]
+        for name, typed in zip(given, parallel.in_order(read, given, len(self.rows)), strict=True):
+            self.rows[name] = typed.values
+            memory.give_back(len(self.rows))
+            if typed.unreadable is not None:
+                self.unreadable[name] = typed.unreadable
+            if COLUMNS[name].needed:
+                self.problems.append(Problem(name, f"no {name.replace('_', ' ')}", self.rows[name].isna().to_numpy()))
 
     def read_sex(self) -> None:
         if "sex" in self._unread:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -29,11 +29,12 @@ class _Extent:
     merged: list[Merged] = field(default_factory=list)
 
 
-def is_workbook(content: bytes) -> bool:
-    if not content.startswith(ZIP):
-        return content.startswith(SIGNATURES)
+def is_workbook(file: BinaryIO) -> bool:
+    file.seek(0)
+    if (start := file.read(4)) != ZIP:
+        return start in SIGNATURES
     try:
-        names = zipfile.ZipFile(io.BytesIO(content)).namelist()
+        names = zipfile.ZipFile(file).namelist()
     except zipfile.BadZipFile:
         return False
     return any(name.startswith("xl/") or name == "content.xml" for name in names)

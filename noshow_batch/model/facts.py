@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from noshow_batch import memory
 from noshow_batch.exports.totals import is_total_at_export
 from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import GROUPS, NEVER, Timeline
@@ -25,19 +26,21 @@ class Rate(NamedTuple):
 RATES = {"clinic": Memory(30, 15), "session": Memory(14, 10), "patient": Memory(180, 3), "course": Memory(90, 3)}
 GROUP_HALF_LIFE, IMAGINED_MISSES = 365, 7
 LATELY_DAYS = 7  # the length of a spell of illness or of trouble
+OWN_COLUMNS = ["starts_at", "booked_at", "age", "distance_km", "first_visit", "previous_no_shows", "days_since_last"]
 USUAL_RATE = 2 / 15  # where the clinic's own rate starts
 
 
 def describe(timeline: Timeline) -> Facts:
     """Of the rows that the timeline is asked about."""
-    asked, patient, course = timeline.asked, timeline.rows.patient.to_numpy(np.intp), timeline.course
+    asked, patient, course = timeline.asked, timeline.rows.patient.to_numpy(), timeline.course
+    memory.give_back(len(patient))
     rows, day, booked_day = (
-        timeline.rows.iloc[asked],
+        timeline.rows[OWN_COLUMNS].iloc[asked],
         timeline.day[asked].astype(np.float32),
         timeline.booked_day[asked],
     )
-    hour = np.floor(_hours(timeline.rows.starts_at))
-    session = 2 * timeline.rows.specialty.cat.codes.to_numpy(np.intp) + (hour >= 12)
+    is_afternoon = _seconds_of_day(timeline.rows.starts_at) >= 12 * 3600
+    session = 2 * timeline.rows.specialty.cat.codes.to_numpy(np.int32) + is_afternoon
 
     misses, visits = timeline.tally(patient, timeline.missed, timeline.settled)
     last_visit = timeline.last_day(patient, timeline.settled)
@@ -52,7 +55,7 @@ def describe(timeline: Timeline) -> Facts:
     return {
         "age": rows.age.to_numpy(np.float32),
         "distance_km": rows.distance_km.to_numpy(),
-        "hour": hour[asked],
+        "hour": np.floor(_hours(rows.starts_at)),
         "first_visit": _supplied_or(rows.first_visit, visits == 0),
         "previous_no_shows": _supplied_or(rows.previous_no_shows, misses) if trusted else misses.copy(),
         "days_since_last": _supplied_or(rows.days_since_last, day - last_visit),
@@ -87,9 +90,9 @@ def _excess(timeline: Timeline, codes: Array) -> Array:
         return np.broadcast_to(np.float32("nan"), len(codes[timeline.asked]))
     counted = timeline.examples & (codes >= 0)
     missed = timeline.missed & counted
-    misses, visits = timeline.tally(np.zeros(len(codes), np.intp), missed, counted, GROUP_HALF_LIFE)
+    misses, visits = timeline.tally(np.zeros_like(codes), missed, counted, GROUP_HALF_LIFE)
     usual = misses / visits.clip(min=1)
-    misses, visits = timeline.tally(codes.astype(np.intp) + 1, missed, counted, GROUP_HALF_LIFE)
+    misses, visits = timeline.tally(codes.astype(np.int32) + 1, missed, counted, GROUP_HALF_LIFE)
     excess = np.log((misses + IMAGINED_MISSES) / (visits * usual + IMAGINED_MISSES))
     return np.where(codes[timeline.asked] >= 0, excess, np.float32("nan"))
 
@@ -103,7 +106,7 @@ def _rates(timeline: Timeline, patient: Array, course: Array, session: Array) ->
         misses, visits = timeline.tally(keys, missed, counted, half_life)
         return Rate((misses + imagined * usual) / (visits + imagined), visits.copy())
 
-    clinic = rate("clinic", np.zeros(len(patient), np.intp), USUAL_RATE).value
+    clinic = rate("clinic", np.zeros(len(patient), np.int8), USUAL_RATE).value
     own, in_course = rate("patient", patient, clinic), rate("course", course, clinic)
     reminded = np.zeros(len(clinic), np.float32)
     if timeline.reached.any():
@@ -121,9 +124,15 @@ def _rates(timeline: Timeline, patient: Array, course: Array, session: Array) ->
 
 def _hours(moments: pd.Series) -> Array:
     """Hours since midnight. Midnight itself stands for "no time given"."""
-    seconds = moments.to_numpy("datetime64[s]").view(np.int64)
-    hours = (seconds - seconds // 86400 * 86400).astype(np.float32) / 3600
+    hours = _seconds_of_day(moments).astype(np.float32) / 3600
     return np.where((hours == 0) | moments.isna().to_numpy(), np.float32("nan"), hours)
+
+
+def _seconds_of_day(moments: pd.Series) -> Array:
+    seconds = moments.to_numpy("datetime64[s]").view(np.int64)
+    midnights = seconds // 86400  # several times as fast as %
+    midnights *= 86400
+    return np.asarray(np.subtract(seconds, midnights, out=midnights))
 
 
 def _supplied_or(supplied: pd.Series, derived: Array) -> Array:

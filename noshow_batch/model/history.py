@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from noshow_batch import memory
 from noshow_batch.model import facts
 from noshow_batch.model.examples import Examples
 from noshow_batch.model.facts import Facts
@@ -24,7 +25,9 @@ class History:
     @cached_property
     def facts(self) -> Facts:
         """Of the rows that the timeline is asked about."""
-        return facts.describe(self.timeline)
+        described = facts.describe(self.timeline)
+        memory.give_back(len(self.timeline.day))
+        return described
 
     def facts_of(self, rows: Array) -> Facts:
         places = self.timeline.places(rows)

@@ -52,7 +52,7 @@ class Scaler:
             spread = np.sqrt(np.vdot(centred := values - mean, centred) / len(values))
             return mean, max(spread, least_std) if spread > 1e-5 * max(1, abs(mean)) else 1
 
-        measures = parallel.for_each(measure, x) if x.shape[1] > BLOCK else list(map(measure, x))
+        measures = parallel.for_each(measure, x, x.shape[1])
         return cls(*np.array(measures, np.float64).reshape(-1, 2).T)
 
     def apply(self, x: Array) -> Array:
@@ -129,7 +129,7 @@ class Objective:
 
     def evaluate(self, theta: Array, *, curvature: bool = False) -> Point:
         """The Hessian, which costs most, is complete only with `curvature`."""
-        parts = parallel.for_each(lambda rows: self._sums(theta, rows, curvature), _blocks(len(self.y)))
+        parts = parallel.for_each(lambda rows: self._sums(theta, rows, curvature), _blocks(len(self.y)), len(self.y))
         loss = sum((part.loss for part in parts), 0.5 * float(self.penalty @ theta**2))
         gradient = sum((part.gradient for part in parts), self.penalty * theta)
         hessian = sum((part.hessian for part in parts), np.diag(np.maximum(self.penalty, RIDGE)))

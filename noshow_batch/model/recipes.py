@@ -44,7 +44,7 @@ class Recipe:
             for number, name in enumerate(self.features):
                 x[number, piece] = FEATURES[name].value(chosen)
 
-        parallel.for_each(fill, range(0, len(rows), PIECE_ROWS))
+        parallel.for_each(fill, range(0, len(rows), PIECE_ROWS), len(rows))
         return x
 
     def uncalled(self, x: Array) -> Array:

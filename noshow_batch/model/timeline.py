@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from noshow_batch.model.logistic import Array
 from noshow_batch.vocabulary import ATTENDED, CANCELLED, FREEING, NO_SHOW, REACHED, WITHDRAWN
@@ -35,7 +37,8 @@ def to_date(number: int) -> date:
 
 def day_numbers(moments: pd.Series) -> Array:
     seconds = moments.to_numpy("datetime64[s]").view(np.int64)
-    return np.asarray(np.maximum(seconds // 86400, NEVER).astype(np.int32))
+    days = seconds // 86400
+    return np.asarray(np.maximum(days, NEVER, out=days).astype(np.int32))
 
 
 def in_order_of_days(appointments: pd.DataFrame) -> pd.DataFrame:
@@ -109,9 +112,10 @@ class Timeline:
     @cached_property
     def course(self) -> Array:
         """A number for each patient in each specialty."""
-        specialty = self.rows.specialty.cat.codes.to_numpy(np.intp)
-        keys = self.rows.patient.to_numpy(np.intp) * (specialty.max(initial=0) + 1) + specialty
-        return np.asarray(pd.factorize(keys)[0])
+        keys = self.rows.patient.to_numpy(np.int64, copy=True)
+        keys *= len(self.rows.specialty.cat.categories)
+        keys += self.rows.specialty.cat.codes.to_numpy()
+        return np.asarray(pc.dictionary_encode(pa.array(keys)).indices.to_numpy())
 
     @cached_property
     def cancelled(self) -> Array:
@@ -145,12 +149,11 @@ class Timeline:
         return list(map(Step, days.tolist(), _slices(self.call_day[self.asked], days), _slices(self.day, days)))
 
     def tally(self, keys: Array, first: Array, second: Array, half_life: float = np.inf) -> Sums:
-        """Two sums over the earlier rows that share each row's key, halved every `half_life` days."""
-        # Both sums travel as one complex number, as np.add.at is fast in one dimension only.
+        """Two counts over the earlier rows that share each row's key, halved every `half_life` days."""
+        # Both travel as one complex number, as np.add.at is fast in one dimension only.
         # Old values are not faded: new ones enter magnified.
-        pairs, sums = np.empty(len(keys), np.complex64), np.zeros(keys.max(initial=0) + 1, np.complex128)
-        pairs.real, pairs.imag = first, second
-        asked = keys[self.asked]
+        pairs, kinds = np.array([0, 1, 1j, 1 + 1j]), first + np.int8(2) * second
+        sums, asked = np.zeros(int(keys.max(initial=0)) + 1, np.complex128), keys[self.asked]
         answers, origin = np.empty(len(asked), np.complex64), self._walk[0].day if self._walk else 0
         for day, phoned, held in self._walk:
             if (day - origin) / half_life > 200:
@@ -158,7 +161,7 @@ class Timeline:
                 origin = day
             magnify = np.float64(2 ** ((day - origin) / half_life))
             answers[phoned] = sums.take(asked[phoned]) * (1 / magnify)
-            np.add.at(sums, keys[held], pairs[held] * magnify)
+            np.add.at(sums, keys[held], (pairs * magnify).take(kinds[held]))
         return Sums(answers.real, answers.imag)
 
     def last_day(self, keys: Array, counted: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
-from noshow_batch.db import checks, lists, migrate, readers, transfer
+from noshow_batch.db import bulk, checks, lists, migrate, transfer
 from noshow_batch.db.connection import connect, open_database
 from noshow_batch.errors import Fault, NoshowError, UsageError
 from noshow_batch.pages import folder
@@ -38,12 +38,11 @@ def copy(settings: Settings, target_url: str) -> Copied:
                 "Delete those that `PRAGMA foreign_key_check` lists."
             )
         migrate.upgrade(connection, settings.privacy.group)
-        with Session(connection) as target:
+        with Session(connection) as target, bulk.first_fill(target):
             transfer.copy(source, target)
             if wrong := [name for name, count in transfer.counts(target).items() if count != expected[name]]:
                 raise NoshowError(f"Nothing was copied, as {wrong[0]} changed meanwhile. Try again.")
             target.commit()
-        readers.use_wal(connection)
     return Copied(sum(expected.values()), expected["appointments"], place)
 
 

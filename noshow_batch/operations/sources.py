@@ -1,39 +1,56 @@
 """Where the appointments come from, and whether the settings name any of them."""
 
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import date, datetime
 from pathlib import Path
 
 from sqlalchemy.orm import Session
 
 from noshow_batch.agenda.ingest import Ingest, Intake
-from noshow_batch.db import appointments, blocks
+from noshow_batch.db import appointments, blocks, bulk
 from noshow_batch.demo import seed
 from noshow_batch.errors import Fault, Messages, UsageError
+from noshow_batch.exports import reading
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import fold
 
+LARGE_BYTES = 20 << 20
+
 
 def take_in(db: Session, settings: Settings, run_date: date, now: datetime) -> Intake:
-    ingest = Ingest(db, settings, now)
-    if settings.source.path or settings.source.url:
+    if not (settings.source.path or settings.source.url):
+        return (
+            Ingest(db, settings, now).finish() if seed.holds_real_data(db) else seed.seed(db, settings, run_date, now)
+        )
+    with _quickly_if_first(db, settings, []):
+        ingest = Ingest(db, settings, now)
         ingest.configured_source()
         ingest.clear_synthetic()  # even if nothing came: a hospital must never be handed invented patients
         return ingest.finish()
-    return ingest.finish() if seed.holds_real_data(db) else seed.seed(db, settings, run_date, now)
 
 
 def by_hand(db: Session, settings: Settings, now: datetime, paths: list[Path], *, dry_run: bool, force: bool) -> Intake:
     if not (paths or settings.source.path or settings.source.url):
         raise UsageError("Name a file, or set path under [source] in noshow.toml.")
-    ingest = Ingest(db, settings, now, dry_run=dry_run, force=force)
-    if paths:
-        ingest.files(paths)
-    else:
-        ingest.configured_source()
-    intake = ingest.finish()
+    with nullcontext() if dry_run else _quickly_if_first(db, settings, paths):
+        ingest = Ingest(db, settings, now, dry_run=dry_run, force=force)
+        if paths:
+            ingest.files(paths)
+        else:
+            ingest.configured_source()
+        intake = ingest.finish()
     unmatched = unmatched_names(db, settings)
     intake.notes += unmatched.notes + [fault.detail for fault in unmatched.faults]
     return intake
+
+
+def _quickly_if_first(db: Session, settings: Settings, paths: list[Path]) -> AbstractContextManager[None]:
+    """There is nothing to query yet, so a large first import may have the database to itself."""
+    paths = paths or list(filter(None, [settings.source.path]))
+    with suppress(OSError):  # which the import reports
+        if not appointments.last_id(db) and sum(path.stat().st_size for path in reading.find(paths)) > LARGE_BYTES:
+            return bulk.first_fill(db)
+    return nullcontext()
 
 
 def unmatched_names(db: Session, settings: Settings) -> Messages:

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -24,14 +25,13 @@ class Words:
     def load(cls, settings: Settings, language: str | None = None) -> "Words":
         """A hospital's own file needs only the entries that it changes."""
         language = language or settings.language
-        tables: dict[str, Any] = {}
-        for folder in filter(None, (files.shipped("templates"), settings.templates_dir)):
-            if (path := folder / f"{language}.toml").exists():
-                try:
-                    for name, table in files.read_toml(path).items():
-                        tables[name] = tables.get(name, {}) | table
-                except (tomllib.TOMLDecodeError, TypeError) as error:
-                    raise UsageError(f"{path} is not valid: {error}. Follow the one in templates/.") from None
+        tables = dict(_shipped(language))
+        if settings.templates_dir and (path := settings.templates_dir / f"{language}.toml").exists():
+            try:
+                for name, table in files.read_toml(path).items():
+                    tables[name] = tables.get(name, {}) | table
+            except (tomllib.TOMLDecodeError, TypeError) as error:
+                raise UsageError(f"{path} is not valid: {error}. Follow the one in templates/.") from None
         return cls(language, tables)
 
     @classmethod
@@ -96,3 +96,8 @@ class Words:
         if name == "age" and value == 0:
             name = "infant"
         return self(f"reason.{name}", value, hour=value)
+
+
+@cache
+def _shipped(language: str) -> dict[str, Any]:
+    return tomllib.loads((files.shipped("templates") / f"{language}.toml").read_text("utf-8"))

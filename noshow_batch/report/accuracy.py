@@ -51,7 +51,8 @@ class Backtest:
 def run_backtest(settings: Settings, request: Request) -> Backtest:
     with open_database(settings) as db:  # the lock is held only while loading
         history = train.load_history(db, settings)
-        synthetic, patient_ids = exports.is_synthetic(db), patients.ids(db)
+        synthetic = exports.is_synthetic(db)
+        patient_ids = patients.ids(db) if request.calls_per_day else None
         names = appointments.load(db, ["id", "appointment_id"]).set_index("id").appointment_id
     timeline, own = history.timeline, str(settings.model.recipe)
     rows = backtest.tested_rows(timeline, request.start)
@@ -67,8 +68,9 @@ def run_backtest(settings: Settings, request: Request) -> Backtest:
             f"Nothing to predict from {request.start}: that needs outcomes from that day on, and enough before them. "
             "Take them in with `noshow ingest`, or change --from."
         )
-    table = {"appointment_id": _as_text(names[scored.id]).to_numpy(), "probability": scored[own].to_numpy()}
-    _write(request.predictions, table, settings)
+    if request.predictions:
+        table = {"appointment_id": _as_text(names[scored.id]).to_numpy(), "probability": scored[own].to_numpy()}
+        _write(request.predictions, table, settings)
     reach = {}
     if request.calls_per_day:
         rehearsal = Rehearsal(history, refits[own], settings, request.start, patient_ids)

@@ -82,19 +82,19 @@ def compare(missed: pd.Series, patients: pd.Series, column: pd.Series) -> list[G
         for name, own in counts.groupby(level=0, observed=True)
         if own["size"].sum() >= LEAST_APPOINTMENTS and len(own) >= LEAST_PATIENTS
     ]
-    found = []
+    found, usual_clustering = [], _clustering(counts, whole)
     for name, own in groups:
         size = int(own["size"].sum())
         rate = float(own["sum"].sum() / size)
-        low, high = _interval(own, rate, whole, counts, z_for_many(len(groups)))
+        low, high = _interval(own, rate, usual_clustering, z_for_many(len(groups)))
         label = name if isinstance(name, str) else int(str(name))
         found.append(Group(label, size, rate, Interval(low, high), int(low > whole) - int(high < whole)))
     return sorted(found, key=lambda group: -group.rate)
 
 
-def _interval(own: pd.DataFrame, rate: float, whole: float, everyone: pd.DataFrame, z: float) -> tuple[float, float]:
+def _interval(own: pd.DataFrame, rate: float, usual_clustering: float, z: float) -> tuple[float, float]:
     """Wilson's, on as many independent appointments as the group's are worth."""
-    size = own["size"].sum() / max(_clustering(own, rate), _clustering(everyone, whole), 1)
+    size = own["size"].sum() / max(_clustering(own, rate), usual_clustering, 1)
     centre = (rate + z**2 / (2 * size)) / (1 + z**2 / size)
     margin = z * np.sqrt(rate * (1 - rate) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
     return max(float(centre - margin), 0), min(float(centre + margin), 1)

@@ -6,12 +6,23 @@ import pytest
 
 from noshow_batch.db import appointments, blocks
 from noshow_batch.db.connection import open_database
-from tests.clinic import MON, TUE, WED, history, visit
+from tests.clinic import MON, TUE, WED, Clinic, history, visit
 
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "SIZE", 8)
+
+
+@pytest.fixture
+def clinic(bare_clinic):
+    """The size is written into the triggers."""
+    return bare_clinic
+
+
+@pytest.fixture
+def lite(tmp_path):
+    return Clinic(tmp_path)
 
 
 def loaded(clinic):

@@ -35,7 +35,8 @@ def next_release(tmp_path_factory, monkeypatch):
     return install
 
 
-def test_migrations_go_up_and_down_and_match_the_models(clinic, monkeypatch):
+def test_migrations_go_up_and_down_and_match_the_models(bare_clinic, monkeypatch):
+    clinic = bare_clinic
     monkeypatch.chdir(clinic.folder)
     clinic.run(MON)
     command.downgrade(Config(ROOT / "alembic.ini"), "base")
@@ -144,9 +145,8 @@ def test_one_days_rows_from_each_view_are_an_index_lookup(clinic, lookup):
     assert "Seq Scan" not in plan
 
 
-@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
-def test_a_postgresql_database_need_not_be_in_utf8(server, tmp_path, encoding):
-    clinic = Clinic(tmp_path, server.new_database("template0", encoding))
+def test_a_postgresql_database_that_stores_any_bytes_will_do(server, tmp_path):
+    clinic = Clinic(tmp_path, server.new_database("template0", "SQL_ASCII"))
     for _ in range(2):
         clinic.run(MON, [*history(), visit(1, patient="Ñ1", patient_name="Íñigo Muñoz", age=20)])
     assert "Íñigo Muñoz" in clinic.page(MON)

@@ -4,6 +4,7 @@ import csv
 import gzip
 import html
 import io
+import shutil
 import zipfile
 from datetime import date, datetime, time
 
@@ -195,8 +196,9 @@ def test_each_form_alone(lite, change):
 
 @settings(max_examples=80)
 @given(st.fixed_dictionaries({name: st.sampled_from(choices) for name, choices in FORMS.items()}))
-def test_forms_in_combination(tmp_path_factory, form):
-    check(Clinic(tmp_path_factory.mktemp("form")), form)
+def test_forms_in_combination(tmp_path_factory, migrated_file, form):
+    shutil.copy(migrated_file, folder := tmp_path_factory.mktemp("form"))
+    check(Clinic(folder), form)
 
 
 def test_a_workbook_with_a_sheet_a_month_is_read_whole(clinic):

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from noshow_batch.model import backtest, metrics
@@ -44,6 +44,7 @@ def test_nothing_from_the_call_day_on_changes_a_score(seed, day, days_ahead):
     def scores(version, reached):
         past = simulation.history(version, reached, workdays)
         refits = backtest.refit(past, COURSES, target_day.item(), 1000)
+        assume(refits.fits)  # on so few rows, a model may be rejected
         days = workdays.between(call_day.date(), last_day.item()).astype(int).tolist()
         seen = backtest.outlook(past, refits, dict.fromkeys(days, int(last_day.astype(int))))
         seen = seen[seen.call_day == day_number(call_day.date())]

@@ -49,6 +49,14 @@ def check_whole_files(clinic):
     assert all(zipfile.is_zipfile(book) for book in clinic.out.glob("calls-*.xlsx"))
 
 
+def kill_midway(process, rng, starting, whole):
+    """Whether it was still running."""
+    time.sleep(rng.uniform(min(starting, whole) * 0.7, whole))
+    process.kill()
+    process.communicate()
+    return process.returncode == -9
+
+
 def seconds(process):
     started = time.monotonic()
     process.communicate()
@@ -58,18 +66,14 @@ def seconds(process):
 
 @pytest.mark.parametrize("first_night", [True, False], ids=["first night", "later night"])
 def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clinic, first_night):
-    calm = prepare(new_clinic(), first_night)
+    calm = prepare(new_clinic(bare=True), first_night)
     before = 0 if first_night else calm.one("SELECT count(*) FROM appointments")
     starting = seconds(subprocess.Popen([sys.executable, "-c", "import noshow_batch.job"]))
     whole = seconds(calm.spawn("run", "--date", TUE))
     expected, rng, kills = state(calm), random.Random(first_night), 0
     while kills < int(os.environ.get("KILLS", 2)):
-        clinic = prepare(new_clinic(), first_night)
-        process = clinic.spawn("run", "--date", TUE)
-        time.sleep(rng.uniform(min(starting, whole) * 0.7, whole))
-        process.kill()
-        process.communicate()
-        kills += process.returncode == -9
+        clinic = prepare(new_clinic(bare=True), first_night)
+        kills += kill_midway(clinic.spawn("run", "--date", TUE), rng, starting, whole)
 
         check_whole_files(clinic)
         clinic("models")
@@ -81,6 +85,35 @@ def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clini
         clinic.run(TUE)
         assert state(clinic) == expected
         assert not clinic.sql("SELECT * FROM runs WHERE outcome = 'running'")
+
+
+@pytest.mark.parametrize("stage", ["undo", "collect", "copy"])
+def test_after_a_kill_a_command_has_done_all_or_nothing_and_can_be_repeated(new_clinic, stage):
+    def ready():
+        clinic, target = prepare(new_clinic(), False), new_clinic(bare=True)
+        if stage == "undo":
+            clinic("ingest")
+        command = {"undo": "exports undo part-0.csv", "collect": "calls collect", "copy": f"copy {target.url}"}
+        return clinic, command[stage].split(), target if stage == "copy" else clinic
+
+    def stored(clinic):
+        clinic("models")
+        return [sorted(clinic.sql(query), key=str) for query in STATE]
+
+    calm, command, changed = ready()
+    before = stored(new_clinic() if stage == "copy" else calm)
+    starting = seconds(subprocess.Popen([sys.executable, "-c", "import noshow_batch.job"]))
+    whole = seconds(calm.spawn(*command))
+    expected, rng, kills = stored(changed), random.Random(stage), 0
+    assert expected != before
+    while kills < int(os.environ.get("KILLS", 1)):
+        clinic, command, changed = ready()
+        kills += kill_midway(clinic.spawn(*command), rng, starting, whole)
+        check_whole_files(clinic)
+        if stored(changed) != expected:
+            assert stored(changed)[0] == before[0]  # an undo collects first, and that stays
+            clinic(*command)
+        assert stored(changed) == expected
 
 
 @pytest.mark.parametrize("room", [3000, 200_000])
@@ -123,7 +156,7 @@ def test_stopping_postgresql_mid_run_loses_and_duplicates_nothing(server, tmp_pa
 
 
 def test_four_runs_at_once_on_an_empty_database_take_turns(new_clinic):
-    calm, clinic = prepare(new_clinic(), True), prepare(new_clinic(), True)
+    calm, clinic = prepare(new_clinic(), True), prepare(new_clinic(bare=True), True)
     calm.run(TUE)
     for process in [clinic.spawn("run", "--date", TUE) for _ in range(4)]:
         seconds(process)

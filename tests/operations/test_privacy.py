@@ -8,7 +8,7 @@ import pytest
 
 from noshow_batch import job
 from tests import postgres
-from tests.clinic import MON, THU, TUE, WED, as_csv, history, visit
+from tests.clinic import MON, THU, TUE, WED, Clinic, as_csv, history, visit
 
 SECRETS = {"patient": "MARKER-ID", "patient_name": "Marker Surname", "phone": "000987123"}
 TRACES = ("marker", "000987123", "000 987 123", "throwaway-secret")
@@ -34,7 +34,8 @@ def traces(clinic):
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_files_are_for_their_owner_unless_a_group_is_named(lite, shared):
+def test_files_are_for_their_owner_unless_a_group_is_named(tmp_path, shared):
+    lite = Clinic(tmp_path)
     group = grp.getgrgid(65534 if os.geteuid() == 0 else os.getgid())
     lite.set(privacy__group=group.gr_name if shared else None)
     process = lite.spawn("run", umask=0)

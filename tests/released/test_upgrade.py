@@ -25,8 +25,9 @@ def export_of(day):
 
 
 @pytest.fixture
-def released(clinic):
+def released(bare_clinic):
     """The installation as the release left it, on Tuesday evening."""
+    clinic = bare_clinic
     dump = (RELEASE / ("sqlite.sql" if clinic.is_sqlite else "postgresql.sql")).read_text()
     dump = dump.replace(record.HOME, str(clinic.folder))
     if clinic.is_sqlite:
