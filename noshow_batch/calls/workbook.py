@@ -190,7 +190,7 @@ def _time(typed: str) -> str | None:
         [seconds] = dates.read_times(pd.Categorical([typed])).seconds if typed else [0]
     except Refused:
         return None
-    return (datetime.min + timedelta(seconds=seconds)).time().isoformat() if seconds > 0 else None
+    return (datetime.min + timedelta(seconds=int(seconds))).time().isoformat() if seconds > 0 else None
 
 
 def _rows(content: bytes, languages: list[Words]) -> Iterator[tuple[int, dict[str, str]]]:

@@ -94,12 +94,18 @@ def _named_parts(column: Column) -> tuple[str, ...]:
     return (column.name,) if column.kind in REPEATABLE else with_parts(column.name)
 
 
+def _run_together(header: str, *, is_a_number: bool) -> list[str]:
+    """As databases name their columns: FECHADENACIMIENTO, NUMHISTORIA."""
+    signs = ("", "n", "nro", "num", "numero", "numerode") if is_a_number else ("",)
+    return [sign + fold(text) for sign in signs for text in (header, header.replace(" ", " de ", 1))]
+
+
 @cache
 def _by_key() -> dict[str, dict[str, Rank]]:
     found: dict[str, dict[str, Rank]] = {}
     for name in (name for column in COLUMNS.values() for name in _named_parts(column)):
         for place, header in enumerate(_usual(name)):
-            for spelling in (key(header), fold(header)):
+            for spelling in (key(header), *_run_together(header, is_a_number=name.endswith("_id"))):
                 found.setdefault(spelling, {}).setdefault(name, Rank(place, True))
     return found
 

@@ -187,7 +187,7 @@ def check(clinic, form):
 
 @pytest.mark.parametrize(
     "change",
-    [{name: choice} for name, choices in FORMS.items() for choice in choices[1:]],
+    [{name: choice} for name, choices in FORMS.items() for choice in choices[1:]] + [{"headers": "es", "case": fold}],
     ids=lambda change: next(iter(change)),
 )
 def test_each_form_alone(lite, change):
