@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/noshow run
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

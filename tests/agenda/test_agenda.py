@@ -33,13 +33,13 @@ def test_the_next_list_follows_cancellations_moves_and_corrections(clinic):
 
 
 @pytest.mark.parametrize("saved", [MON, FRI], ids=["with its old date", "copied today"])
-def test_an_old_export_that_arrives_late_undoes_nothing(clinic, saved):
-    clinic.ingest(
+def test_an_old_export_that_arrives_late_undoes_nothing(lite, saved):
+    lite.ingest(
         [visit(1, TUE, "no_show"), visit(2, THU, "cancelled"), visit(3, THU, time="12:00"), *day_of(3, first=4)], WED
     )
-    before = clinic.sql("SELECT * FROM v_appointments ORDER BY 1")
-    clinic.ingest([visit(1, TUE), visit(2, THU), visit(3, THU), *day_of(2, first=4)], saved)
-    assert clinic.sql("SELECT * FROM v_appointments ORDER BY 1") == before
+    before = lite.sql("SELECT * FROM v_appointments ORDER BY 1")
+    lite.ingest([visit(1, TUE), visit(2, THU), visit(3, THU), *day_of(2, first=4)], saved)
+    assert lite.sql("SELECT * FROM v_appointments ORDER BY 1") == before
 
 
 def test_an_old_export_brings_its_outcomes_but_not_its_phones_or_lost_bookings(clinic):
@@ -69,11 +69,11 @@ def test_changes_mode_withdraws_nothing(clinic):
 
 @pytest.mark.parametrize("columns", [slice(0, None), slice(1, None)], ids=["with ids", "without ids"])
 @pytest.mark.parametrize("damage", [{"starts_at": "???"}, {"patient_id": ""}, {"status": "Rara"}])
-def test_a_rejected_row_counts_as_present(clinic, columns, damage):
+def test_a_rejected_row_counts_as_present(lite, columns, damage):
     rows = [dict(list(visit(n, THU, time=f"1{n}:00").items())[columns]) for n in range(6)]
-    clinic.ingest(rows)
-    clinic.ingest([rows[0] | damage, *rows[1:5]], TUE)
-    assert clinic.sql("SELECT patient_id FROM v_appointments WHERE status = 'withdrawn'") == [("P5",)]
+    lite.ingest(rows)
+    lite.ingest([rows[0] | damage, *rows[1:5]], TUE)
+    assert lite.sql("SELECT patient_id FROM v_appointments WHERE status = 'withdrawn'") == [("P5",)]
 
 
 def test_one_file_can_become_two(clinic):

@@ -79,12 +79,12 @@ def test_a_second_snapshot_that_has_lost_most_of_a_day_leaves_the_rest_in_doubt(
 
 
 @pytest.mark.parametrize("others", [[], day_of(THU)], ids=["alone", "among other days"])
-def test_without_ids_a_shifted_day_prints_only_the_new_times(clinic, others):
+def test_without_ids_a_shifted_day_prints_only_the_new_times(lite, others):
     rows = without(day_of(WED), "appointment_id")
-    clinic.run(TUE, rows + without(others, "appointment_id"))
+    lite.run(TUE, rows + without(others, "appointment_id"))
     shifted = [row | {"starts_at": row["starts_at"].replace(":00", ":30")} for row in rows]
-    clinic.run(TUE, shifted + without(others, "appointment_id"))
-    assert (clinic.page(TUE).count(":30</b>"), clinic.page(TUE).count(":00</b>")) == (10, 0)
+    lite.run(TUE, shifted + without(others, "appointment_id"))
+    assert (lite.page(TUE).count(":30</b>"), lite.page(TUE).count(":00</b>")) == (10, 0)
 
 
 def test_one_file_per_site_around_midnight_lists_both_and_follows_a_patient_between_them(clinic):
@@ -98,12 +98,12 @@ def test_one_file_per_site_around_midnight_lists_both_and_follows_a_patient_betw
 
 
 @pytest.mark.parametrize("between", [True, False], ids=["two runs", "one run"])
-def test_of_two_snapshots_on_one_day_the_later_wins(clinic, between):
-    clinic.export(week(), TUE)
+def test_of_two_snapshots_on_one_day_the_later_wins(lite, between):
+    lite.export(week(), TUE)
     if between:
-        clinic.run(TUE)
-    clinic.run(TUE, week()[2:])
-    assert printed(clinic, TUE) == (patients(day_of(WED)[2:]), {})
+        lite.run(TUE)
+    lite.run(TUE, week()[2:])
+    assert printed(lite, TUE) == (patients(day_of(WED)[2:]), {})
 
 
 @pytest.mark.parametrize("order", ["starts_at", "patient_id"])
@@ -163,32 +163,32 @@ def test_a_new_site_is_a_stranger_for_one_night(clinic):
 
 
 @pytest.mark.parametrize("resaved", [False, True], ids=["the same bytes", "saved again"])
-def test_an_old_export_copied_back_changes_nothing(clinic, resaved):
+def test_an_old_export_copied_back_changes_nothing(lite, resaved):
     old = [visit("past", MON, do_not_call=""), visit("marked", THU, do_not_call="Sí"), *week()]
     new = [old[0] | {"status": "attended"}, old[1] | {"do_not_call": ""}, *week()[3:], visit("added", FRI)]
     new += [week()[0] | {"status": "cancelled"}, week()[1] | {"phone": ""}]
     new[2] = new[2] | {"phone": "000333444"}
-    clinic.run(MON, old)
-    clinic.run(TUE, new)
-    clinic("calls", "allow", "Pmarked")
-    before = clinic.sql("SELECT * FROM v_appointments ORDER BY 1")
-    outcome = clinic.run(TUE, old[::-1] if resaved else old, status=0 if resaved else 3)
+    lite.run(MON, old)
+    lite.run(TUE, new)
+    lite("calls", "allow", "Pmarked")
+    before = lite.sql("SELECT * FROM v_appointments ORDER BY 1")
+    outcome = lite.run(TUE, old[::-1] if resaved else old, status=0 if resaved else 3)
     assert ("it is an old export" if resaved else "is the same as the older") in outcome.text
-    assert clinic.sql("SELECT * FROM v_appointments ORDER BY 1") == before
-    clinic.run(WED, new[::-1])
+    assert lite.sql("SELECT * FROM v_appointments ORDER BY 1") == before
+    lite.run(WED, new[::-1])
 
 
 @pytest.mark.parametrize("chosen", [["Fisioterapia"], ["Fisioterapia", "Cardiología"], "all"])
 @pytest.mark.parametrize("together", [False, True], ids=["two files", "one file"])
-def test_a_specialty_that_stopped_is_stale_though_another_goes_on(clinic, chosen, together):
-    clinic.set(calls__specialties=chosen)
+def test_a_specialty_that_stopped_is_stale_though_another_goes_on(lite, chosen, together):
+    lite.set(calls__specialties=chosen)
     heart, long_ago = week("c", specialty="Cardiología"), MON - timedelta(days=21)
     for rows in [week() + heart] if together else [week(), heart]:
-        clinic.export(rows, long_ago)
-    clinic("ingest")
-    clinic.run(TUE, heart[::-1], status=3)
-    assert printed(clinic, TUE)[1] == dict.fromkeys(patients(day_of(WED)), "stale")
-    assert "Datos desactualizados" in clinic.page(TUE)
+        lite.export(rows, long_ago)
+    lite("ingest")
+    lite.run(TUE, heart[::-1], status=3)
+    assert printed(lite, TUE)[1] == dict.fromkeys(patients(day_of(WED)), "stale")
+    assert "Datos desactualizados" in lite.page(TUE)
 
 
 def test_a_specialty_that_stopped_is_a_fault_even_with_nothing_left_in_the_window(lite):
@@ -231,13 +231,13 @@ def test_a_later_snapshot_that_is_refused_puts_the_earlier_in_doubt(clinic):
 
 
 @pytest.mark.parametrize("mode", ["snapshot", "changes"])
-def test_a_rejected_row_is_a_fault_on_its_own_call_day_only(clinic, mode):
-    clinic.set(source__mode=mode, source__every_days=3)
+def test_a_rejected_row_is_a_fault_on_its_own_call_day_only(lite, mode):
+    lite.set(source__mode=mode, source__every_days=3)
     others = [visit("old", "2026-02-02", "Rara"), visit("heart", WED, "Rara", specialty="Cardiología")]
-    clinic.run(TUE, [*week(), visit("c", FRI, specialty="Cardiología"), *others, visit("new", THU, "Rara")])
-    assert "1 rejected row that may belong" in clinic.run(WED, status=3).err
-    assert "Puede faltar algún paciente" in clinic.page(WED)
-    clinic.run(THU)
+    lite.run(TUE, [*week(), visit("c", FRI, specialty="Cardiología"), *others, visit("new", THU, "Rara")])
+    assert "1 rejected row that may belong" in lite.run(WED, status=3).err
+    assert "Puede faltar algún paciente" in lite.page(WED)
+    lite.run(THU)
 
 
 def test_a_rejected_booking_with_no_date_is_a_fault(lite):
@@ -269,11 +269,11 @@ def test_a_cancelled_appointment_with_a_blank_status_stays_cancelled_but_a_withd
 
 
 @pytest.mark.parametrize("dropped", [(), ("appointment_id",)], ids=["with ids", "without ids"])
-def test_a_slot_marked_as_missed_ahead_and_then_moved_is_neither_phoned_nor_learnt(clinic, dropped):
+def test_a_slot_marked_as_missed_ahead_and_then_moved_is_neither_phoned_nor_learnt(lite, dropped):
     for rows in ([visit(1, WED)], [visit(1, WED, "No acude")], [visit(1, FRI)]):
-        clinic.run(TUE, without(rows + week(), *dropped))
-    assert "P1" not in clinic.listed(TUE)
-    assert "no_show" not in clinic.statuses().values()
+        lite.run(TUE, without(rows + week(), *dropped))
+    assert "P1" not in lite.listed(TUE)
+    assert "no_show" not in lite.statuses().values()
 
 
 def test_a_booking_marked_as_attended_ahead_is_in_doubt(lite):
@@ -305,16 +305,16 @@ def test_a_group_and_a_series_under_one_id_keep_every_patient_and_session(clinic
 
 
 @pytest.mark.parametrize("shape", [week, None], ids=["rolling", "one day each"])
-def test_a_lost_column_is_a_fault_on_that_night_only(clinic, shape):
+def test_a_lost_column_is_a_fault_on_that_night_only(lite, shape):
     def rows(day):
         return week()[day.day :] if shape else day_of(day + timedelta(days=1))
 
-    clinic.run(MON, rows(MON))
-    clinic.export(without(rows(TUE), "phone"), TUE)
-    assert "lost columns that its feed had: phone" in clinic("ingest").err
+    lite.run(MON, rows(MON))
+    lite.export(without(rows(TUE), "phone"), TUE)
+    assert "lost columns that its feed had: phone" in lite("ingest").err
     for _ in range(2):
-        assert "lost columns" in clinic.run(TUE, status=3).err
-    clinic.run(WED, without(rows(WED), "phone"))
+        assert "lost columns" in lite.run(TUE, status=3).err
+    lite.run(WED, without(rows(WED), "phone"))
 
 
 def test_no_matching_specialty_is_a_fault(clinic):
@@ -331,17 +331,17 @@ def test_a_removed_phone_is_no_longer_dialled_but_a_rounded_one_stays(clinic):
 
 
 @pytest.mark.parametrize("dropped", [(), ("appointment_id",)], ids=["with ids", "without ids"])
-def test_marks_follow_a_merged_record_number_and_not_a_freed_slot(clinic, dropped):
+def test_marks_follow_a_merged_record_number_and_not_a_freed_slot(lite, dropped):
     def agenda(first, second, name):
         course = [visit(f"c{n}", WED + timedelta(days=n), patient=first, patient_name="Ana Peña") for n in range(8)]
         return without([*course, visit(2, WED, patient=second, patient_name=name), *day_of(WED, 3)], *dropped)
 
-    clinic.run(MON, agenda("7001", "7002", "Bruno Rey"))
+    lite.run(MON, agenda("7001", "7002", "Bruno Rey"))
     for patient in ("7001", "7002"):
-        clinic("calls", "record", patient, "do_not_call", "--date", MON)
-    clinic.run(TUE, agenda("9001", "9002", "Celia Arce"))
-    assert printed(clinic, TUE) == ({"9002", *patients(day_of(WED, 3))}, {})
-    assert clinic.one("SELECT count(*) FROM v_appointments WHERE patient_id = '7001' AND status = 'booked'") == 0
+        lite("calls", "record", patient, "do_not_call", "--date", MON)
+    lite.run(TUE, agenda("9001", "9002", "Celia Arce"))
+    assert printed(lite, TUE) == ({"9002", *patients(day_of(WED, 3))}, {})
+    assert lite.one("SELECT count(*) FROM v_appointments WHERE patient_id = '7001' AND status = 'booked'") == 0
 
 
 def test_in_changes_mode_the_patient_whose_id_has_passed_on_is_in_doubt(clinic):

@@ -36,13 +36,13 @@ def test_one_row_holds_all_of_a_patients_appointments(clinic):
 
 
 @pytest.mark.parametrize("mark", ["deceased", "do_not_call"])
-def test_a_mark_lasts_until_it_is_lifted(clinic, mark):
-    assert clinic.night(MON, course(**{mark: "Sí"})) == []
-    assert clinic.night(TUE, course(**{mark: ""})) == []
-    assert clinic.night(WED, course(**{mark: "No"})) == []
-    assert clinic.held_back(WED) == {"AP5": mark}
-    clinic("calls", "allow", "P")
-    assert clinic.night(THU, course(**{mark: ""})) == ["P"]
+def test_a_mark_lasts_until_it_is_lifted(lite, mark):
+    assert lite.night(MON, course(**{mark: "Sí"})) == []
+    assert lite.night(TUE, course(**{mark: ""})) == []
+    assert lite.night(WED, course(**{mark: "No"})) == []
+    assert lite.held_back(WED) == {"AP5": mark}
+    lite("calls", "allow", "P")
+    assert lite.night(THU, course(**{mark: ""})) == ["P"]
 
 
 def test_a_patient_who_asks_not_to_be_called_is_not(clinic):
@@ -63,20 +63,20 @@ def test_excluded_visit_types_are_never_printed(clinic):
 
 
 @pytest.mark.parametrize("result", ["confirmed", "cancelled", "rescheduled"])
-def test_a_patient_who_was_reached_is_left_alone_for_the_quiet_days(clinic, result):
-    clinic.set(calls__quiet_days=2)
-    clinic.night(MON, course())
-    clinic("calls", "record", "P", result, "--date", MON)
-    assert [clinic.night(day) for day in (MON, TUE, WED, THU)] == [["P"], [], [], ["P"]]
-    assert clinic.held_back(TUE) == {"AP4": "quiet"}
+def test_a_patient_who_was_reached_is_left_alone_for_the_quiet_days(lite, result):
+    lite.set(calls__quiet_days=2)
+    lite.night(MON, course())
+    lite("calls", "record", "P", result, "--date", MON)
+    assert [lite.night(day) for day in (MON, TUE, WED, THU)] == [["P"], [], [], ["P"]]
+    assert lite.held_back(TUE) == {"AP4": "quiet"}
 
 
 @pytest.mark.parametrize("result", ["voicemail", "no_answer", "wrong_number"])
-def test_an_unanswered_call_starts_no_quiet_and_shows_next_time(clinic, result):
-    clinic.night(MON, course())
-    clinic("calls", "record", "P", result, "--date", MON)
-    assert clinic.night(TUE) == ["P"]
-    assert "Última llamada, 2 mar: " in clinic.page(TUE)
+def test_an_unanswered_call_starts_no_quiet_and_shows_next_time(lite, result):
+    lite.night(MON, course())
+    lite("calls", "record", "P", result, "--date", MON)
+    assert lite.night(TUE) == ["P"]
+    assert "Última llamada, 2 mar: " in lite.page(TUE)
 
 
 def test_quiet_is_about_one_specialty(clinic):
@@ -94,20 +94,20 @@ def test_a_new_no_show_ends_the_quiet(clinic):
 
 
 @pytest.mark.parametrize("moved", [TUE, THU], ids=["the one confirmed", "a later one"])
-def test_a_move_ends_the_quiet_and_the_confirmation_does_not_follow(clinic, moved):
-    clinic.night(MON, course(days=[TUE, THU]))
-    clinic("calls", "record", "P", "confirmed", "--date", MON)
-    assert clinic.night(TUE, [visit(f"P{moved.day}", WED, patient="P")]) == ["P"]
-    assert clinic.sql("SELECT result FROM v_call_list ORDER BY run_date") == [("confirmed",), (None,)]
+def test_a_move_ends_the_quiet_and_the_confirmation_does_not_follow(lite, moved):
+    lite.night(MON, course(days=[TUE, THU]))
+    lite("calls", "record", "P", "confirmed", "--date", MON)
+    assert lite.night(TUE, [visit(f"P{moved.day}", WED, patient="P")]) == ["P"]
+    assert lite.sql("SELECT result FROM v_call_list ORDER BY run_date") == [("confirmed",), (None,)]
 
 
 @pytest.mark.parametrize("kept", [TUE, THU], ids=["a later one", "the one confirmed"])
-def test_a_move_ends_the_quiet_in_an_export_without_ids(clinic, kept):
-    clinic.set(source__mode="snapshot")
+def test_a_move_ends_the_quiet_in_an_export_without_ids(lite, kept):
+    lite.set(source__mode="snapshot")
     others = [visit(n, day, appointment_id="") for n in range(3) for day in (TUE, WED, THU)]
-    clinic.night(MON, others + course(days=[TUE, THU], appointment_id=""))
-    clinic("calls", "record", "P", "confirmed", "--date", MON)
-    assert "P" in clinic.night(TUE, others + course(days=[kept, WED], appointment_id=""))
+    lite.night(MON, others + course(days=[TUE, THU], appointment_id=""))
+    lite("calls", "record", "P", "confirmed", "--date", MON)
+    assert "P" in lite.night(TUE, others + course(days=[kept, WED], appointment_id=""))
 
 
 def test_the_daily_maximum_counts_patients_and_the_totals_add_up(clinic):

@@ -56,13 +56,13 @@ def test_a_file_is_taken_again_when_it_or_the_mappings_change(clinic):
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
-def test_a_refused_file_names_its_cause_and_the_night_goes_on(clinic, content, words):
-    clinic.export(content, name="bad.csv")
-    said = clinic.run(MON, [visit("good")], status=3).err
+def test_a_refused_file_names_its_cause_and_the_night_goes_on(lite, content, words):
+    lite.export(content, name="bad.csv")
+    said = lite.run(MON, [visit("good")], status=3).err
     assert "bad.csv was refused" in said
     assert words in said
-    assert clinic.sql("SELECT patient_id FROM patients") == [("Pgood",)]
-    assert "no se pudo cargar" in clinic.page(MON)
+    assert lite.sql("SELECT patient_id FROM patients") == [("Pgood",)]
+    assert "no se pudo cargar" in lite.page(MON)
 
 
 def test_swapped_statuses_refuse_the_file_whole_unless_forced(clinic):

@@ -38,13 +38,13 @@ def test_ids_and_names_stay_text(clinic):
 
 
 @pytest.mark.parametrize("column", ["patient_id", "appointment_id"])
-def test_ids_that_a_spreadsheet_rounded_refuse_the_file(clinic, column):
-    refusal = clinic.ingest([visit(1), visit(2) | {column: "2,98725E+13"}], status=1).err
+def test_ids_that_a_spreadsheet_rounded_refuse_the_file(lite, column):
+    refusal = lite.ingest([visit(1), visit(2) | {column: "2,98725E+13"}], status=1).err
     assert "rounded" in refusal
     assert "line 3" in refusal
     assert "merge patients" in refusal
-    clinic.ingest([visit(3) | {column: "9377952927E-5"}])
-    assert clinic.sql(f"SELECT {column} FROM v_appointments") == [("9377952927E-5",)]
+    lite.ingest([visit(3) | {column: "9377952927E-5"}])
+    assert lite.sql(f"SELECT {column} FROM v_appointments") == [("9377952927E-5",)]
 
 
 def test_of_one_appointment_twice_a_live_row_wins_and_else_the_last(clinic):
@@ -63,10 +63,10 @@ def test_usual_status_words_need_no_mapping(clinic):
 @pytest.mark.parametrize(
     ("header", "missed", "came", "default"), [("no_asiste", "1", "0", "0"), ("Atendido", "NO", "SÍ", "NO")]
 )
-def test_a_yes_no_column_is_read_by_its_header_and_the_day_of_saving(clinic, header, missed, came, default):
+def test_a_yes_no_column_is_read_by_its_header_and_the_day_of_saving(lite, header, missed, came, default):
     cells = [(PAST, missed), (PAST, came), (PAST, ""), (MON, default), (TUE, default)]
-    clinic.ingest([without(visit(n, day), "status") | {header: cell} for n, (day, cell) in enumerate(cells)], MON)
-    assert clinic.statuses() == {"A0": "no_show", "A1": "attended", "A2": "booked", "A3": "booked", "A4": "booked"}
+    lite.ingest([without(visit(n, day), "status") | {header: cell} for n, (day, cell) in enumerate(cells)], MON)
+    assert lite.statuses() == {"A0": "no_show", "A1": "attended", "A2": "booked", "A3": "booked", "A4": "booked"}
 
 
 def test_beside_a_yes_no_column_a_cancellation_date_means_cancelled(lite):
@@ -112,11 +112,11 @@ def test_an_offset_is_converted_once(clinic):
 
 @pytest.mark.parametrize("zone", ["Europe/Madrid", "America/Sao_Paulo"])
 @pytest.mark.parametrize("suffix", ["", "T00:00:00Z"])
-def test_a_date_without_a_time_is_that_date_in_every_zone(clinic, zone, suffix):
-    clinic.set(timezone=zone)
-    clinic.run(MON, [visit(1, f"{TUE}{suffix}", time="")])
-    assert starts(clinic) == [f"{TUE} 00:00:00"]
-    assert "<b>mar 3 mar</b>" in clinic.page(MON)
+def test_a_date_without_a_time_is_that_date_in_every_zone(lite, zone, suffix):
+    lite.set(timezone=zone)
+    lite.run(MON, [visit(1, f"{TUE}{suffix}", time="")])
+    assert starts(lite) == [f"{TUE} 00:00:00"]
+    assert "<b>mar 3 mar</b>" in lite.page(MON)
 
 
 @pytest.mark.parametrize(

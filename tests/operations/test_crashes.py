@@ -49,6 +49,12 @@ def check_whole_files(clinic):
     assert all(zipfile.is_zipfile(book) for book in clinic.out.glob("calls-*.xlsx"))
 
 
+@pytest.fixture(scope="module")
+def starting():
+    """The seconds that a command takes to load."""
+    return seconds(subprocess.Popen([sys.executable, "-c", "import noshow_batch.job"]))
+
+
 def kill_midway(process, rng, starting, whole):
     """Whether it was still running."""
     time.sleep(rng.uniform(min(starting, whole) * 0.7, whole))
@@ -65,10 +71,9 @@ def seconds(process):
 
 
 @pytest.mark.parametrize("first_night", [True, False], ids=["first night", "later night"])
-def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clinic, first_night):
+def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clinic, starting, first_night):
     calm = prepare(new_clinic(bare=True), first_night)
     before = 0 if first_night else calm.one("SELECT count(*) FROM appointments")
-    starting = seconds(subprocess.Popen([sys.executable, "-c", "import noshow_batch.job"]))
     whole = seconds(calm.spawn("run", "--date", TUE))
     expected, rng, kills = state(calm), random.Random(first_night), 0
     while kills < int(os.environ.get("KILLS", 2)):
@@ -88,7 +93,7 @@ def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clini
 
 
 @pytest.mark.parametrize("stage", ["undo", "collect", "copy"])
-def test_after_a_kill_a_command_has_done_all_or_nothing_and_can_be_repeated(new_clinic, stage):
+def test_after_a_kill_a_command_has_done_all_or_nothing_and_can_be_repeated(new_clinic, starting, stage):
     def ready():
         clinic, target = prepare(new_clinic(), False), new_clinic(bare=True)
         if stage == "undo":
@@ -102,7 +107,6 @@ def test_after_a_kill_a_command_has_done_all_or_nothing_and_can_be_repeated(new_
 
     calm, command, changed = ready()
     before = stored(new_clinic() if stage == "copy" else calm)
-    starting = seconds(subprocess.Popen([sys.executable, "-c", "import noshow_batch.job"]))
     whole = seconds(calm.spawn(*command))
     expected, rng, kills = stored(changed), random.Random(stage), 0
     assert expected != before

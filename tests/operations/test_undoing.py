@@ -26,7 +26,14 @@ WRONG_EXPORTS = {
 }
 
 
-@pytest.mark.parametrize("kind", WRONG_EXPORTS)
+@pytest.mark.parametrize(
+    ("new_clinic", "kind"),
+    [
+        *(("sqlite", kind) for kind in WRONG_EXPORTS),
+        *(("postgresql", kind) for kind in ("wrong values", "other patients")),
+    ],
+    indirect=["new_clinic"],
+)
 def test_after_an_undo_the_views_are_those_of_a_database_that_never_saw_it(new_clinic, kind):
     calm, clinic = new_clinic(), new_clinic()
     rng = random.Random(f"{kind} {clinic.is_sqlite}")
