@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -69,10 +70,18 @@ def main() -> None:
     atexit.register(gc.freeze)  # or the last collection takes a twentieth of a night
     gc.set_threshold(100_000)  # or a tenth of a night goes on scanning imported modules for garbage
     try:
+        _refuse_stray_passwords(sys.argv[1:])
         app(prog_name="noshow")
     except Exception as error:
         log.error("Error: %s", describe(error))
         sys.exit(getattr(error, "exit_status", 1))
+
+
+def _refuse_stray_passwords(words: list[str]) -> None:
+    """The parser quotes any word that it does not expect."""
+    expected = words[:-1] if words[-2:-1] == ["copy"] and not words[-1].startswith("-") else words
+    if any(re.search(r"://[^/]*:.*@|[?&]password=", word) for word in expected):
+        raise UsageError("Only `noshow copy URL` takes a URL, and just the target's. The source is database_url.")
 
 
 def _show_version(wanted: bool) -> None:
@@ -274,8 +283,8 @@ def list_(
         written = by_hand.reprint(db, settings, call_list, now)
         if deliver:
             delivery.deliver(db, settings, call_list, written.parts, now.date())
-        elif call_list.revision and call_list.delivered_on == now.date():
-            written.notes += delivery.if_due(db, settings, written, now.date())
+        else:
+            written.notes += delivery.if_revised(db, settings, written, now.date())
     _say(*written.paths, *written.notes)
     _end(written.faults, 3)
 

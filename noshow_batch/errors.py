@@ -3,6 +3,7 @@
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from noshow_batch.printable import printable
 
@@ -27,8 +28,7 @@ class Refused(NoshowError):
     """A whole export that cannot be trusted."""
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     """Something wrong that does not stop the list. The sheet words `kind`; `detail` is for the analyst."""
 
     kind: str  # an entry under [fault] in the wording

@@ -6,8 +6,10 @@ import sys
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from charset_normalizer import from_bytes
 
@@ -43,6 +45,11 @@ def stamp(path: Path) -> str:
     """Changes whenever the file does."""
     stat = path.stat()
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def saved_at(path: Path, zone: ZoneInfo) -> datetime:
+    """On the hospital's wall clock."""
+    return datetime.fromtimestamp(int(path.stat().st_mtime), zone).replace(tzinfo=None)
 
 
 def make_folder(folder: Path, group: str | None) -> None:

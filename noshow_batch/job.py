@@ -76,8 +76,7 @@ def collect(settings: Settings, now: datetime, *, wait: bool = True) -> Collecte
         latest = lists.latest(db, now.date())
         if latest and desk.may_be_behind(db, latest, collected.dates):
             written = desk.write(db, settings, latest, now)
-            if latest.revision and latest.delivered_on == now.date():
-                collected.notes += delivery.if_due(db, settings, written, now.date())
+            collected.notes += delivery.if_revised(db, settings, written, now.date())
     collected.add_messages(handed_over)
     collected.handover = handed_over.path
     return collected

@@ -116,6 +116,10 @@ class Source(Section):
         return columns
 
     @property
+    def is_set(self) -> bool:
+        return bool(self.path or self.url)
+
+    @property
     def mapped(self) -> dict[str, list[str]]:
         return {
             ALIASES.get(name, name): [headers] if isinstance(headers, str) else headers

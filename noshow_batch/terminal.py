@@ -1,6 +1,6 @@
 """What the commands print. It holds no patient's details, since cron mails it and systemd logs it."""
 
-from datetime import datetime, time
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from noshow_batch.db.schema import Export, ModelVersion
 from noshow_batch.model.fitting import Model
 from noshow_batch.model.metrics import Confusion
 from noshow_batch.model.predict import Prediction
+from noshow_batch.moments import has_time
 from noshow_batch.operations.monitor import Night
 from noshow_batch.operations.status import Status
 from noshow_batch.pages.words import Words
@@ -324,7 +325,7 @@ def _state(version: ModelVersion) -> str:
 
 
 def _moment(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d}" if moment.time() == time() else f"{moment:%Y-%m-%d %H:%M}"
+    return f"{moment:%Y-%m-%d %H:%M}" if has_time(moment) else f"{moment:%Y-%m-%d}"
 
 
 def _figure(value: float | None) -> str:

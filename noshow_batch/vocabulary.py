@@ -76,6 +76,10 @@ def unaccented(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
+def digits(text: str) -> str:
+    return re.sub(r"\D", "", text)
+
+
 def split_words(text: str) -> tuple[str, ...]:
     """Its words and numbers, folded."""
     return tuple(re.findall(r"[^\W\d_]+|\d+", unaccented(text)))

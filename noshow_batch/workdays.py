@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -13,11 +13,6 @@ from numpy.typing import NDArray
 
 Days = NDArray[np.datetime64]
 FEWEST_A_YEAR = 40  # working days, for a desk that opens once a week
-
-
-def midnight(day: date) -> datetime:
-    """With which the day begins."""
-    return datetime.combine(day, time())
 
 
 class Window(NamedTuple):

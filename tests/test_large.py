@@ -9,7 +9,7 @@ from tests.clinic import MON, TUE, as_csv, visit
 ROWS = simulation.appointments("2025-12-01", 72, a_day=40, patients=300)
 ROWS = ROWS.assign(patient_name=ROWS.patient_id.where(ROWS.index < 300, ROWS.patient_id + " Muñoz\nÁlvarez"))
 LIMITS = {
-    "exports.text.PIECE_BYTES": 16_384,
+    "exports.decoding.PIECE_BYTES": 16_384,
     "exports.dates.PIECE_ROWS": 500,
     "model.logistic.BLOCK": 256,
     "model.recipes.PIECE_ROWS": 300,
@@ -49,7 +49,7 @@ def test_a_first_import_goes_on_beside_a_reader_who_was_there(lite, monkeypatch)
 
 
 def test_a_damaged_character_late_in_a_large_file_is_refused(lite, monkeypatch):
-    monkeypatch.setattr("noshow_batch.exports.text.PIECE_BYTES", 1024)
+    monkeypatch.setattr("noshow_batch.exports.decoding.PIECE_BYTES", 1024)
     content = as_csv([visit(n, patient_name="Muñoz") for n in range(100)]).encode()
     assert "garbled" in lite.ingest(content[:-10] + content[-10:].replace(b"\xb1", b""), status=1).err
 
@@ -66,3 +66,12 @@ def test_past_the_most_examples_an_even_sample_teaches_and_the_facts_stay_whole(
     whole("models", "use", 2)
     whole.run(TUE)
     assert whole.probabilities(TUE) == pytest.approx(risks, abs=1e-9)
+
+
+@pytest.mark.parametrize(("encoding", "setting"), [("cp850", None), ("cp1252", None), ("utf-16-le", "utf-16")])
+def test_a_large_file_with_few_accents_at_first_is_read_by_them_all(lite, monkeypatch, encoding, setting):
+    monkeypatch.setattr("noshow_batch.exports.decoding.PIECE_BYTES", 1024)
+    names = ["José", *["Ana"] * 60, *["Íñigo Muñoz Ibáñez", "Begoña Núñez García", "Óscar Peña Ríos"] * 10]
+    lite.set(source__encoding=setting)
+    lite.ingest(as_csv([visit(n, patient_name=name) for n, name in enumerate(names)]).encode(encoding))
+    assert {name for (name,) in lite.sql("SELECT patient_name FROM patients")} == set(names)

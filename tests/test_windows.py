@@ -49,3 +49,17 @@ def test_a_workbook_that_excel_holds_does_not_fail_the_run(windows, monkeypatch)
         assert "open or locked" in windows.tonight(MON, [visit(1), visit(2)]).out
     windows("calls", "collect")
     assert len(workbook_rows(windows.workbook(MON))) == 2
+
+
+def test_a_pdf_that_a_viewer_holds_does_not_fail_the_run(windows, monkeypatch):
+    windows.tonight(MON, [visit(1)])
+    (windows.out / f"calls-{MON}.pdf").touch()
+    unlink = Path.unlink
+
+    def refuse_pdfs(path, missing_ok=False):
+        if path.suffix == ".pdf":
+            raise PermissionError(13, "Access is denied")
+        unlink(path, missing_ok)
+
+    monkeypatch.setattr(Path, "unlink", refuse_pdfs)
+    assert "out of date" in windows.tonight(MON).out

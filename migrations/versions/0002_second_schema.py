@@ -332,6 +332,7 @@ def _fill_the_desk() -> None:
         """UPDATE call_lists SET revision = 0,
            last_position = (SELECT max(position) FROM listings WHERE listings.run_date = call_lists.run_date)"""
     )
+    op.execute("""UPDATE call_lists SET delivered = '{"": 0}' WHERE delivery = 'done'""")
     with op.batch_alter_table("call_lists") as batch:
         batch.drop_column("workbook_stamp")
     with op.batch_alter_table("call_results") as batch:

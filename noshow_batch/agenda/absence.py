@@ -77,6 +77,7 @@ def _lacking(comparison: Comparison, export: Export, judgement: Judgement, feeds
         return []
     is_booked = absent.status == BOOKED
     cut_off = _may_be_cut_off(absent, match, export, feeds) | _were_its_last_rows(absent, match, export, feeds)
+    cut_off |= _has_lost_a_part(absent[is_booked], match, export, judgement)
 
     marked_ahead = absent.status.isin(OUTCOMES) & (absent.starts_at.dt.normalize() > export.saved_at)
     agreed = (absent.doubt == Doubt.missing) & (~cut_off | export.forced) & judgement.confirms
@@ -112,6 +113,15 @@ def _were_its_last_rows(absent: pd.DataFrame, match: Match, export: Export, feed
     if len(lost) <= FEW:
         return pd.Series(False, absent.index)
     return absent.id.isin(lost) | (len(lost) == len(backwards))
+
+
+def _has_lost_a_part(missing: pd.DataFrame, match: Match, export: Export, judgement: Judgement) -> bool:
+    """A cancellation takes no past outcome with it. If these patients' are gone too, a site has left the file."""
+    if missing.patient.nunique() <= FEW or not match.rows.status.isin(OUTCOMES).any():
+        return False
+    unshown = match.stored[~match.shown & Span.of(export).covers(match.stored)]
+    lost = unshown[unshown.status.isin(OUTCOMES) & (unshown.feed.isna() | unshown.feed.isin(judgement.replaces))]
+    return bool(lost.patient[lost.patient.isin(missing.patient)].nunique() > FEW)
 
 
 def last_rows(rows: pd.DataFrame, numbers: np.ndarray) -> list[int]:

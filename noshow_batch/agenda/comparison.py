@@ -42,7 +42,10 @@ def compare(
     spellings = [*blocks.specialties(db), *named_specialties]
     spelt = remembered.assign(specialty=repeats.one_spelling(remembered.specialty, spellings))
     rows = repeats.one_row_each(spelt, changes=changes)
-    stored = _related(db, rows, valid.rejected, saved_at)
+    # Every rule is about the days that an export covers, those still to come, or the ids that it names.
+    since = pd.Series([saved_at, spelt.starts_at.min(), valid.rejected.starts_at.min()]).min().normalize()
+    ids = pd.concat([frame.appointment_id for frame in (rows, valid.rejected) if "appointment_id" in frame])
+    stored = appointments.load_related(db, since.date(), ids.dropna())
 
     next_id = patient_rows.next_id(db)
     known = patient_rows.load(db, rows.patient_id.cat.categories.tolist() if next_id > 1 else [])
@@ -68,20 +71,12 @@ def compare(
         columns=columns,
         renumbered=renumbered,
         moved=moved,
-        unreadable=repeats.in_rejected_rows(match, rejected),
+        unreadable=repeats.in_rejected_rows(match, rejected, since),
         rejected=rejected,
         forgotten=len(valid.rows) - len(remembered),
-        last_id=appointments.last_id(db),
+        last_id=blocks.last_id(db),
         merged=len(remembered) - len(rows),
     )
-
-
-def _related(db: Session, rows: pd.DataFrame, rejected: pd.DataFrame, saved_at: datetime) -> pd.DataFrame:
-    """Every rule is about the days that an export covers, those still to come, or the ids that it names."""
-    starts = [saved_at, rows.starts_at.min(), rejected.starts_at.min()]
-    ids = pd.concat([frame.appointment_id for frame in (rows, rejected) if "appointment_id" in frame]).dropna()
-    since = min(start for start in starts if pd.notna(start)).date()
-    return appointments.load_related(db, since, ids)
 
 
 def _without_forgotten(db: Session, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Exports that go so much against what is stored that they are refused, unless forced."""
 
-import re
-
 import pandas as pd
 
 from noshow_batch.agenda.arrival import FEW
@@ -9,7 +7,7 @@ from noshow_batch.agenda.patients import People
 from noshow_batch.agenda.repeats import Match
 from noshow_batch.errors import Refused
 from noshow_batch.exports.ending import CUT_SHORT
-from noshow_batch.vocabulary import OUTCOMES
+from noshow_batch.vocabulary import OUTCOMES, digits
 
 FORCE = "If the file is right, take it with `noshow ingest --force`."
 
@@ -56,9 +54,8 @@ def refuse_lost_zeros(people: People, ids_with_zeros: pd.Series) -> None:
 def refuse_a_cut_phone(people: People, last_row: pd.Series, *, looks_cut: bool) -> None:
     """For a file that ends in a phone, with no line break: it must not be just the start of the stored one."""
     stored = people.stored.phone[people.given.patient_id == last_row.patient_id].dropna()
-    given = "" if pd.isna(last_row.phone) else re.sub(r"\D", "", last_row.phone)
+    given = "" if pd.isna(last_row.phone) else digits(last_row.phone)
     for phone in stored:
-        digits = re.sub(r"\D", "", phone)
         whole_number = given and phone.startswith(f"{last_row.phone} /")
-        if digits != given and digits.startswith(given) and (looks_cut or (given and not whole_number)):
+        if digits(phone) != given and digits(phone).startswith(given) and (looks_cut or (given and not whole_number)):
             raise Refused(CUT_SHORT)

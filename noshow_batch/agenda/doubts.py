@@ -8,6 +8,7 @@ import pandas as pd
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export
+from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import ATTENDED, BOOKED, Doubt, Standing
 
@@ -37,7 +38,7 @@ def of_window(window: pd.DataFrame, evidence: Evidence) -> pd.Series:
     for (feed, specialty, day), rows in booked.groupby(["feed", "specialty", booked.starts_at.dt.date]).groups.items():
         if doubt := of_feed(int(feed), specialty, day, evidence):
             doubts[rows] = doubts[rows].fillna(doubt.value)
-    attended_ahead = (window.status == ATTENDED) & (window.exported_at < window.starts_at.dt.normalize())
+    attended_ahead = (window.status == ATTENDED) & was_recorded_ahead(window)
     return doubts.mask(attended_ahead, Doubt.attended.value)
 
 

@@ -32,8 +32,8 @@ EXPLANATIONS = {
 }
 
 
-def of_export(export: Export, feeds: Feeds, *, lacks_bookings: bool) -> list[list[str]]:
-    """Each is a kind and its detail, for the next run to report."""
+def of_export(export: Export, feeds: Feeds, *, lacks_bookings: bool) -> list[Fault]:
+    """For the next run to report."""
     faults, forerunners = [], feeds.forerunners(export)
     if export.standing == Standing.stranger:
         detail = (
@@ -42,11 +42,11 @@ def of_export(export: Export, feeds: Feeds, *, lacks_bookings: bool) -> list[lis
             'set mode = "changes" under [source]. '
             "If it is right, as a new or late site's is, run `noshow ingest --force`."
         )
-        faults.append(["stranger", detail])
+        faults.append(Fault("stranger", detail))
     has_nothing_to_go_by = export.feed == export.id or export.standing == Standing.changes
     if feeds.looks_cut(export) and (lacks_bookings or has_nothing_to_go_by):
         detail = f"{export.name} lacks the last line break of those before it, so it may be cut. Export it again."
-        faults.append(["cut", detail])
+        faults.append(Fault("cut", detail))
     if forerunners and export.spans:
         had = set.intersection(*(set(other.columns) for other in forerunners))
         if lost := sorted(had - set(export.columns)):
@@ -54,7 +54,7 @@ def of_export(export: Export, feeds: Feeds, *, lacks_bookings: bool) -> list[lis
                 f"{export.name} has lost columns that its feed had: {', '.join(lost)}. What is stored stays, and is "
                 "no longer updated. Restore them in the export, or name them under [source.columns]."
             )
-            faults.append(["columns", detail])
+            faults.append(Fault("columns", detail))
     return faults
 
 
@@ -114,10 +114,13 @@ def due(export: Export, feeds: Feeds, run_date: date) -> list[Fault]:
     chain = feeds.chain(export.feed)
     is_retaken = any(other.digest == export.digest and other.id > export.id for other in feeds.exports if other.columns)
     is_replaced = any(other.batch > export.batch for other in chain) or export.closed or is_retaken
-    is_tonights = export.reported_on in (None, run_date) and (export.standing == Standing.changes or not is_replaced)
-    is_in_force = bool(chain) and not is_replaced and Span.of(export).last_day > run_date
-    lasts = is_in_force or (is_tonights and not is_replaced)
-    return [Fault(kind, detail) for kind, detail in export.faults if (lasts if kind == "column" else is_tonights)]
+    is_unreported = export.reported_on in (None, run_date)
+    faults = [Fault(*fault) for fault in export.faults]
+    if is_replaced:  # a file of changes is not made good by the next one
+        is_tonights = is_unreported and export.standing == Standing.changes
+        return [fault for fault in faults if is_tonights and fault.kind != "column"]
+    is_in_force = bool(chain) and Span.of(export).last_day > run_date
+    return [fault for fault in faults if is_unreported or (is_in_force and fault.kind == "column")]
 
 
 def _is_silent(specialty: str, reached: set[str], speaking: list[Export], evidence: Evidence) -> bool:

@@ -2,21 +2,17 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
 
-import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch import files, memory
-from noshow_batch.agenda import absence, copies, postcodes
+from noshow_batch.agenda import copies, postcodes
 from noshow_batch.agenda.arrival import Arrival
 from noshow_batch.agenda.feeds import Feeds
-from noshow_batch.agenda.frames import plain
-from noshow_batch.agenda.spans import Span
-from noshow_batch.agenda.store import Taken, save_changes, store
+from noshow_batch.agenda.store import Taken, settle, store
 from noshow_batch.db import appointments, erase, exports
 from noshow_batch.db.schema import Export
 from noshow_batch.errors import Fault, Messages, PassingError, Refused, describe
@@ -28,7 +24,7 @@ from noshow_batch.pages import folder
 from noshow_batch.printable import printable
 from noshow_batch.progress import progress
 from noshow_batch.settings import Settings
-from noshow_batch.vocabulary import BOOKED, Standing
+from noshow_batch.vocabulary import Standing
 
 
 @dataclass
@@ -124,7 +120,7 @@ class Ingest:
             self.intake.notes.append("cleared the synthetic appointments, models and scores")
 
     def export_of(self, path: Path) -> Export:
-        saved_at = datetime.fromtimestamp(int(path.stat().st_mtime), self.settings.zone).replace(tzinfo=None)
+        saved_at = files.saved_at(path, self.settings.zone)
         # A date in the future, from a wrong clock, would make every later export look old.
         export = self._new_export(printable(path.parent), printable(path.name), min(saved_at, self.now))
         export.stamp = files.stamp(path)
@@ -134,7 +130,7 @@ class Ingest:
         """A file from outside the source does not speak for the whole agenda."""
         source = self.settings.source
         inside = source.path and source.path.resolve() in (path.resolve(), path.parent.resolve())
-        return Standing(source.mode) if inside or not (source.path or source.url) else Standing.correction
+        return Standing(source.mode) if inside or not source.is_set else Standing.correction
 
     def _arrival(self, path: Path, export: Export, before: Export | None) -> Arrival | None:
         """None for bytes that were taken before, with the same mappings."""
@@ -142,7 +138,7 @@ class Ingest:
         taken_before = before if before and not before.refusal and before.mappings == export.mappings else None
         if taken_before and taken_before.stamp == export.stamp and not (self.force or self.dry_run):
             return None
-        export.digest = digest(path)
+        export.digest = copies.digest(path)
         original = copies.original(export, self._records)
         if not original or self.force:
             return Arrival(export, standing)
@@ -207,30 +203,3 @@ class Ingest:
             taken_at=self.now,
             forced=self.force,
         )
-
-
-def settle(db: Session, batch: int) -> None:
-    """It is kept under the batch's last export, so that undoing any of them takes it back."""
-    feeds = Feeds.of(exports.every(db))
-    own = sorted((export for export in feeds.exports if export.batch == batch), key=lambda export: export.id)
-    own = [export for export in own if export.standing != Standing.copy]
-    bookings = appointments.load(db, ["status", "missing_in"])
-    waiting = set(bookings.missing_in[bookings.status == BOOKED].dropna()) if own else set()
-    lacking = [export for export in feeds.exports if export.id in waiting and not feeds.may_lack_a_part(export)]
-    if not lacking:
-        return
-    stored = appointments.load(db, since=min(Span.of(export).first_day for export in lacking))
-    gone = {export: absence.settle(stored, export) for export in lacking}
-    for export, rows in gone.items():
-        export.counts = export.counts | {"withdrawn": export.counts["withdrawn"] + len(rows)}
-    if any(map(len, gone.values())):
-        rows = pd.concat([plain(rows) for rows in gone.values() if len(rows)])
-        save_changes(db, own[-1], stored.loc[rows.index], rows)
-
-
-def digest(path: Path) -> str | None:
-    """None for a file that cannot be read; reading it will say why."""
-    with suppress(OSError, Refused), path.open("rb") as content:
-        reading.check_size(path)
-        return hashlib.file_digest(content, "sha256").hexdigest()
-    return None

@@ -12,6 +12,7 @@ from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.repeats import Mask, Match
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export
+from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, WITHDRAWN, Doubt, Standing
 
 SNAPSHOTS = (Standing.snapshot, Standing.stranger, Standing.old)
@@ -107,8 +108,7 @@ def _shows_an_earlier_agenda(match: Match, standing: Standing) -> bool:
 
 
 def was_settled_on_its_day(appointments: pd.DataFrame) -> pd.Series:
-    """An outcome from an export saved before its day is a clerk's mark, and not yet a fact."""
-    return appointments.status.isin(OUTCOMES) & (appointments.exported_at >= appointments.starts_at.dt.normalize())
+    return appointments.status.isin(OUTCOMES) & ~was_recorded_ahead(appointments)
 
 
 def _lies_behind(match: Match, export: Export, newest: Export) -> bool:

@@ -97,19 +97,10 @@ def _update(
     old: pd.DataFrame, new: pd.DataFrame, names: list[str], judgement: Judgement, guessed: tuple[str, ...]
 ) -> pd.DataFrame:
     """What the export leaves blank stays. Where it does not overrule, it only fills blanks and brings outcomes."""
-    overrules = judgement.overrules(old.exported_at)
-    if judgement.is_snapshot and not judgement.taken_before:  # a withdrawal only said that another export lacked it
-        overrules |= old.status == WITHDRAWN
     day_only = new.starts_at == old.starts_at.dt.normalize()
     new = new.assign(starts_at=new.starts_at.mask(day_only, old.starts_at))
-    overrules &= ~(was_settled_on_its_day(old) & (new.status == BOOKED))
-
-    merged = old.copy()
-    for name in set(names) - {"appointment_id", "status"}:
-        may_overwrite = overrules & (name not in guessed)
-        if name == "previous_no_shows":  # after the visit, it may count that visit too
-            may_overwrite &= ~new.status.isin(OUTCOMES)
-        merged[name] = old[name].mask(new[name].notna() & (may_overwrite | old[name].isna()), new[name])
+    overrules = _overrules(old, new, judgement)
+    merged = _with_values(old, new, names, overrules, guessed)
 
     in_doubt = overrules & _may_have_a_new_date(old, new)
     merged["status"] = _status(old, new, overrules, judgement).mask(in_doubt, BOOKED)
@@ -126,6 +117,25 @@ def _update(
         missing_in=old.missing_in.mask(confirmed),
         feed=old.feed.mask(claimed, np.float32(judgement.feed or np.nan)),
     )
+
+
+def _overrules(old: pd.DataFrame, new: pd.DataFrame, judgement: Judgement) -> pd.Series:
+    """A withdrawal only said that another export lacked it. An outcome is never booked again."""
+    is_shown_anew = (old.status == WITHDRAWN) & (judgement.is_snapshot and not judgement.taken_before)
+    undoes_an_outcome = was_settled_on_its_day(old) & (new.status == BOOKED)
+    return (judgement.overrules(old.exported_at) | is_shown_anew) & ~undoes_an_outcome
+
+
+def _with_values(
+    old: pd.DataFrame, new: pd.DataFrame, names: list[str], overrules: pd.Series, guessed: tuple[str, ...]
+) -> pd.DataFrame:
+    merged = old.copy()
+    for name in set(names) - {"appointment_id", "status"}:
+        may_overwrite = overrules & (name not in guessed)
+        if name == "previous_no_shows":  # after the visit, it may count that visit too
+            may_overwrite &= ~new.status.isin(OUTCOMES)
+        merged[name] = old[name].mask(new[name].notna() & (may_overwrite | old[name].isna()), new[name])
+    return merged
 
 
 def _is_claimed(old: pd.DataFrame, judgement: Judgement) -> pd.Series:

@@ -8,8 +8,7 @@ import pandas as pd
 from noshow_batch.agenda.arrival import FEW, Judgement
 from noshow_batch.agenda.frames import differ
 from noshow_batch.columns import MARKS, PATIENT_DETAILS
-from noshow_batch.db.journal import NEVER_SHOWN
-from noshow_batch.db.schema import Export
+from noshow_batch.db.schema import NEVER_SHOWN, Export
 from noshow_batch.exports.validate import Validated
 from noshow_batch.vocabulary import Standing
 

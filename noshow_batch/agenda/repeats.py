@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from noshow_batch.db.journal import NEVER_SHOWN
+from noshow_batch.db.schema import NEVER_SHOWN
 from noshow_batch.exports import values
+from noshow_batch.moments import have_times
 from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, fold
 
 DERIVED = "~"  # starts an id that we made from the patient, start and specialty
@@ -116,7 +117,7 @@ def moved_within_its_day(match: Match) -> Mask:
     return moved
 
 
-def in_rejected_rows(match: Match, rejected: pd.DataFrame) -> Mask:
+def in_rejected_rows(match: Match, rejected: pd.DataFrame, since: pd.Timestamp) -> Mask:
     """Bookings that a rejected row may be: by its id, else its patient and day, else its start."""
     stored = match.stored
     unreadable = np.zeros(len(stored), bool)
@@ -128,7 +129,7 @@ def in_rejected_rows(match: Match, rejected: pd.DataFrame) -> Mask:
     unreadable[bookings.index] = (
         given_ids(bookings).isin(rejected.appointment_id.dropna())
         | days.isin(pd.MultiIndex.from_arrays([nameless.patient, nameless.starts_at.dt.normalize()]))
-        | bookings.patient.isin(nameless.patient[nameless.starts_at.isna()])
+        | (bookings.patient.isin(nameless.patient[nameless.starts_at.isna()]) & (bookings.starts_at >= since))
         | bookings.starts_at.isin(nameless.starts_at[nameless.patient.isna()])
     )
     return unreadable
@@ -200,7 +201,7 @@ def _keys(frame: pd.DataFrame, given: pd.Series) -> pd.DataFrame:
             "specialty": frame.specialty.astype("str"),
             "holds_id": frame.appointment_id == given,
             "derived": is_derived(given),
-            "timeless": frame.starts_at == day,
+            "timeless": ~have_times(frame.starts_at),
             "cancelled": frame.status == CANCELLED,
         }
     )

@@ -20,11 +20,12 @@ from noshow_batch.columns import APPOINTMENT_COLUMNS, PATIENT_DETAILS
 from noshow_batch.db import appointments, exports, journal
 from noshow_batch.db import patients as patient_rows
 from noshow_batch.db.schema import Export, Json
+from noshow_batch.errors import Fault
 from noshow_batch.exports import rejects
 from noshow_batch.exports.validate import Validated
 from noshow_batch.progress import progress
 from noshow_batch.settings import Settings
-from noshow_batch.vocabulary import WITHDRAWN, Doubt, Standing
+from noshow_batch.vocabulary import BOOKED, WITHDRAWN, Doubt, Standing
 
 SHOWN_REJECTS = 3
 
@@ -61,7 +62,7 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     export.counts = _counts(valid, comparison, before, merged)
     export.changed_rows = sum(export.counts[name] for name in ("new", "changed", "withdrawn"))
     export.faults = faults.of_export(export, feeds, lacks_bookings=(merged.updated.doubt == Doubt.missing).any())
-    export.faults += [["column", f"{export.name}: {detail}."] for detail in valid.faults]
+    export.faults += [Fault("column", f"{export.name}: {detail}.") for detail in valid.faults]
     export.last_rows = absence.last_rows(match.rows, merged.numbers) if judgement.is_snapshot else []
     export.last_appointment = comparison.last_id
     export.last_patient = patient_rows.next_id(db) - 1
@@ -73,6 +74,26 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     save_changes(db, export, before, rows)
     is_unsettled = merged.updated.missing_in.notna().any() or before.missing_in.notna().any()
     return Taken(export, _notes(valid, judgement), _understood(valid, export), is_unsettled)
+
+
+def settle(db: Session, batch: int) -> None:
+    """Withdraw what no export of the batch shows. It is kept under the last, so that undoing any takes it back."""
+    feeds = Feeds.of(exports.every(db))
+    own = [export for export in feeds.exports if export.batch == batch and export.standing != Standing.copy]
+    if not own:
+        return
+    every = appointments.load(db, ["status", "missing_in"])
+    waiting = set(every.missing_in[every.status == BOOKED].dropna())
+    lacking = [export for export in feeds.exports if export.id in waiting and not feeds.may_lack_a_part(export)]
+    if not lacking:
+        return
+    stored = appointments.load(db, since=min(Span.of(export).first_day for export in lacking))
+    gone = {export: absence.settle(stored, export) for export in lacking}
+    for export, rows in gone.items():
+        export.counts = export.counts | {"withdrawn": export.counts["withdrawn"] + len(rows)}
+    if any(map(len, gone.values())):
+        rows = pd.concat([plain(rows) for rows in gone.values() if len(rows)])
+        save_changes(db, max(own, key=lambda export: export.id), stored.loc[rows.index], rows)
 
 
 def save_changes(db: Session, export: Export, before: pd.DataFrame, changed: pd.DataFrame) -> None:

@@ -1,6 +1,5 @@
 """The desk's commands: reprinting a list, recording a call, finding a listing and lifting a mark."""
 
-import re
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -17,10 +16,10 @@ from noshow_batch.db import exports, forgotten, lists, patients, results
 from noshow_batch.db.results import Slot
 from noshow_batch.db.schema import CallList, Patient
 from noshow_batch.errors import UsageError
+from noshow_batch.moments import has_time, midnight
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
-from noshow_batch.vocabulary import FREEING, RESULTS, fold, split_words
-from noshow_batch.workdays import midnight
+from noshow_batch.vocabulary import FREEING, RESULTS, digits, fold, split_words
 
 UNKNOWN_PATIENT = "No patient has that id. Give it as the export does, with any leading zeros."
 NEXT_SESSION_DAYS = 31
@@ -92,11 +91,11 @@ def record(db: Session, settings: Settings, call: Call, run_date: date | None, n
 def find(db: Session, text: str) -> list[Found]:
     """Listings by part of a phone, the starts of a name's words, or a whole record number. Newest first."""
     people = lists.listed_patients(db).fillna("")
-    digits, terms = re.sub(r"\D", "", text)[-9:], split_words(text)
+    number, terms = digits(text)[-9:], split_words(text)
     matches = people.patient_id == text.strip()
-    if len(digits) >= LEAST_DIGITS:
-        matches |= people.phone.str.replace(r"[^\d/]", "", regex=True).str.contains(digits, regex=False)
-    if terms and not digits:
+    if len(number) >= LEAST_DIGITS:
+        matches |= people.phone.str.replace(r"[^\d/]", "", regex=True).str.contains(number, regex=False)
+    if terms and not number:
         matches |= people.patient_name.map(lambda name: _has_words(name, terms)).astype(bool)
     own = {person.id: person for person in people[matches].itertuples()}
     found = []
@@ -147,7 +146,7 @@ def _call_back(db: Session, patient: Patient, result: str, now: datetime) -> tup
 
 
 def _is_to_come(slot: Slot, present: datetime) -> bool:
-    return slot.starts_at > present or slot.starts_at == midnight(present.date())  # which stands for no time
+    return slot.starts_at > present if has_time(slot.starts_at) else slot.starts_at.date() >= present.date()
 
 
 def _slots(sessions: pd.DataFrame) -> list[Slot]:

@@ -1,9 +1,7 @@
 """Reading the clerks' results back from every workbook in the output folder, whatever it is called."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 
 from sqlalchemy.orm import Session
@@ -50,7 +48,7 @@ def collect(db: Session, settings: Settings) -> Collected:
             stamp = files.stamp(path)
             if name in known and known[name].stamp == stamp:
                 continue
-            saved_at = datetime.fromtimestamp(int(path.stat().st_mtime), settings.zone).replace(tzinfo=None)
+            saved_at = files.saved_at(path, settings.zone)
             origin = Origin(name, saved_at, former_names=set() if name in known else known.keys() - paths)
             reading = _read_logbook(db, path) if path.suffix == ".json" else _read_workbook(db, settings, path, origin)
         except FileNotFoundError:  # it is being saved
@@ -71,17 +69,6 @@ def collect(db: Session, settings: Settings) -> Collected:
     return collected
 
 
-def printed_rows(db: Session, settings: Settings, run_date: date) -> Iterator[tuple[str, Entry]]:
-    """The part and row of that date's own workbooks, unless they are just as we wrote them."""
-    known = workbooks.every(db)
-    for path in folder.workbooks(settings):
-        part = folder.part_of(path, run_date)
-        if part is not None and path.suffix == ".xlsx" and not (path.name in known and known[path.name].untouched):
-            with suppress(Refused, OSError):
-                for entry in workbook.read(path.read_bytes(), Words.every(settings)).entries:
-                    yield part, entry
-
-
 def _read_workbook(db: Session, settings: Settings, path: Path, origin: Origin) -> Reading:
     filled = workbook.read(path.read_bytes(), Words.every(settings))
     run_date = folder.date_of(path) or next((entry.run_date for entry in filled.entries if entry.run_date), None)
@@ -91,8 +78,11 @@ def _read_workbook(db: Session, settings: Settings, path: Path, origin: Origin) 
         if subject := _subject(db, entry, entry.run_date or run_date, is_mark=is_mark):
             reading.results += entries.store(db, subject, entry, origin)
         elif not forgotten.get(db, entry.patient_id):
+            cure = (
+                "Correct it" if run_date and lists.get(db, run_date) else "If this database is new, see `noshow copy`"
+            )
             reading.problems.append(
-                f"row {entry.row} names no patient of that list. Correct it or, if it is old, move the file away."
+                f"row {entry.row} names no patient of that list. {cure}; if it is old, move it away."
             )
     return reading
 
@@ -110,15 +100,15 @@ def _read_logbook(db: Session, path: Path) -> Reading:
 def _subject(db: Session, call: Entry | Recorded, run_date: date | None, *, is_mark: bool) -> Subject | None:
     if not run_date:
         return None
-    # What a clerk typed beside no row of ours may be a slip. The rest was checked when it was written.
-    is_checked = isinstance(call, Recorded) or bool(call.slots and not lists.get(db, run_date))
+    list_is_lost = not lists.get(db, run_date)
+    is_ours = isinstance(call, Recorded) or (list_is_lost and bool(call.slots))  # and so no slip of a clerk's
     patient = patients.get(db, call.patient_id)
-    if not patient and is_mark and is_checked and not forgotten.get(db, call.patient_id):
+    if not patient and is_mark and is_ours and not forgotten.get(db, call.patient_id):
         patient = patients.add(db, call.patient_id)  # an emptied database keeps the mark for when they come back
     if not patient:
         return None
     # Sorting only some of the columns leaves a row with another patient's hidden reference.
     slots = results.own_slots(db, patient.id, call.slots) or attempts.slots_on_list(db, run_date, patient)
-    if not (slots or is_checked or run_date in lists.dates_with(db, patient.id) or not lists.get(db, run_date)):
-        return None
-    return Subject(run_date, patient, slots, results.own_slots(db, patient.id, call.later))
+    if slots or is_ours or list_is_lost or run_date in lists.dates_with(db, patient.id):
+        return Subject(run_date, patient, slots, results.own_slots(db, patient.id, call.later))
+    return None

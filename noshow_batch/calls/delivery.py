@@ -27,12 +27,18 @@ def if_due(db: Session, settings: Settings, written: Written, today: date) -> li
             "An earlier run died while delivering this list, so it may not have arrived. "
             f"If it did not, run `noshow list --date {call_list.run_date} --deliver`."
         )
-    due = [part for part in written.parts if _is_due(part, call_list)]
+    due = [part for part in written.parts if part.sheet.revision > (call_list.delivered or {}).get(part.sheet.part, -1)]
     if not due:
         return ["delivered earlier; `noshow list --deliver` sends it again"]
     note = "delivered again, as a revision" if call_list.delivery == "done" else "delivered"
     deliver(db, settings, call_list, due, today)
     return [note]
+
+
+def if_revised(db: Session, settings: Settings, written: Written, today: date) -> list[str]:
+    """Outside a run, only a list that was delivered today goes out again."""
+    call_list = written.call_list
+    return if_due(db, settings, written, today) if call_list.revision and call_list.delivered_on == today else []
 
 
 def deliver(db: Session, settings: Settings, call_list: CallList, parts: list[Part], today: date) -> None:
@@ -50,9 +56,3 @@ def deliver(db: Session, settings: Settings, call_list: CallList, parts: list[Pa
         raise
     finally:
         db.commit()
-
-
-def _is_due(part: Part, call_list: CallList) -> bool:
-    # Schema 0001 knew only whether the whole was delivered.
-    delivered = {"": 0} if call_list.delivered is None and call_list.delivery == "done" else call_list.delivered or {}
-    return bool(delivered.get(part.sheet.part, -1) < part.sheet.revision)

@@ -131,4 +131,7 @@ def _remove_other_parts(db: Session, settings: Settings, written: Written) -> No
     for path in (*folder.pages(settings), *(path for path in folder.workbooks(settings) if path.name in untouched)):
         is_ours = folder.part_of(path, written.call_list.run_date) is not None
         if is_ours and path not in written.paths and not folder.is_open(path):
-            path.unlink()
+            try:
+                path.unlink()
+            except PermissionError:
+                written.notes.append(f"{path.name} is out of date, and could not be removed as it is open")

@@ -67,10 +67,11 @@ def time_of(typed: Typed, known: Known, run_date: date, saved_at: datetime) -> d
     earlier = [attempt.attempted_at for cell, attempt in known.held.items() if cell <= typed.cell]
     later = [attempt.attempted_at for cell, attempt in known.held.items() if cell > typed.cell]
     moment = datetime.fromisoformat(f"{run_date} {typed.at}") if typed.at else None
-    latest = saved_at if saved_at.date() == run_date else datetime.max
-    if not (moment and max(earlier, default=datetime.min) < moment <= latest):
-        if known.shown:
-            (later if typed.was_there else earlier).append(known.shown.attempted_at)
+    if not moment or not _can_be_right(moment, earlier, saved_at):
+        if known.shown and typed.was_there:
+            later.append(known.shown.attempted_at)
+        elif known.shown:
+            earlier.append(known.shown.attempted_at)
         if known.unseen:
             later.append(known.unseen.attempted_at)
         moment = max([saved_at, *earlier])
@@ -83,6 +84,11 @@ def is_disputed(typed: Typed, known: Known) -> bool:
     unseen = [attempt.result for attempt in known.stored if attempt not in seen and not attempt.corrected]
     is_opposed = any(result in REACHED and (result in FREEING) != (typed.result in FREEING) for result in unseen)
     return typed.result in REACHED and is_opposed and not typed.was_there
+
+
+def _can_be_right(typed: datetime, earlier: list[datetime], saved_at: datetime) -> bool:
+    was_still_to_come = typed.date() == saved_at.date() and typed > saved_at
+    return not was_still_to_come and all(typed > other for other in earlier)
 
 
 def _may_be_a_copy(typed: Typed, cell: WorkbookCell) -> bool:

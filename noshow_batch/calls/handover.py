@@ -1,7 +1,7 @@
 """The page that tells the booking office and the physiotherapists what the calls have found."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -38,12 +38,12 @@ class Item:
     phone: str = ""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Handover:
-    freed: list[Item] = field(default_factory=list)
-    wrong_phones: list[Item] = field(default_factory=list)
-    deaths: list[Item] = field(default_factory=list)
-    by_clinician: dict[str, list[Item]] = field(default_factory=dict)
+    freed: list[Item]
+    wrong_phones: list[Item]
+    deaths: list[Item]
+    by_clinician: dict[str, list[Item]]
 
     @property
     def news(self) -> set[tuple[int, str]]:
@@ -55,25 +55,27 @@ class Handover:
 
 
 @dataclass
-class HandedOver(Messages):
+class Passed(Messages):
+    """What came of handing over."""
+
     path: Path | None = None
 
 
-def hand_over(db: Session, settings: Settings, now: datetime, *, deliver: bool) -> HandedOver:
+def hand_over(db: Session, settings: Settings, now: datetime, *, deliver: bool) -> Passed:
     """It has the latest list's date, and is judged from that date. A failed delivery is tried again next time."""
     call_list = lists.latest(db, now.date())
     if not call_list:
-        return HandedOver()
+        return Passed()
     contents = gather(db, settings, call_list.run_date)
     page = render("handover.html", settings, Words.load(settings), h=contents, call_list=call_list)
-    done = HandedOver(folder.handover(settings, call_list.run_date))
-    assert done.path
-    files.write(done.path, page.encode(), settings.privacy.group)
+    path = folder.handover(settings, call_list.run_date)
+    done = Passed(path)
+    files.write(path, page.encode(), settings.privacy.group)
     before = handover.delivered(db)
     if deliver and settings.delivery.handover and contents.news != before:
         try:
             if contents.news - before:
-                _deliver(settings, call_list, done.path, page, done)
+                _deliver(settings, call_list, path, page, done)
                 done.notes.append("the handover was delivered")
             handover.set_delivered(db, contents.news)
             db.commit()
@@ -92,41 +94,68 @@ def gather(db: Session, settings: Settings, day: date) -> Handover:
     missing = _missing_courses(visits[is_past & is_ours])
 
     keys = sorted({*freed.patient, *dead.patient, *wrong.patient, *silent, *(patient for patient, _ in missing)})
-    people = patients.load_by_key(db, keys).fillna({"patient_name": "", "phone": ""})
-    person = {own.id: own for own in people.itertuples()}
     coming = plain(visits[(visits.status == BOOKED) & ~is_past & visits.patient.isin(keys)])
     coming = coming.fillna({"clinician": ""}).sort_values(["starts_at", "id"])
-    held = defaultdict(list)
-    for visit in coming.itertuples():
-        held[visit.patient].append(visit.starts_at)
+    people = _People(patients.load_by_key(db, keys), coming, day)
 
-    def item(patient: int, why: str, slots: list[datetime], **more: str) -> Item:
-        return Item(patient, person[patient].patient_id, person[patient].patient_name, why, slots, **more)
+    wrong_phones = _wrong_phones(wrong, people, settings.phone_region)
+    unreachable = {*silent, *(item.patient for item in wrong_phones)}
+    kept = coming[~coming.id.isin(freed.id) & is_ours[coming.index]]
+    return Handover(
+        freed=_freed(freed, people),
+        wrong_phones=wrong_phones,
+        deaths=[people.item(call.patient, "deceased") for call in dead.itertuples() if people.is_current(call)],
+        by_clinician=_by_clinician(kept, people, missing, unreachable),
+    )
 
-    def is_current(call: Any) -> bool:
-        return bool(held[call.patient]) or call.run_date >= pd.Timestamp(day - RECENT)
 
-    contents = Handover()
-    for slot in freed.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
+class _People:
+    """Those whom the page may name, with their coming bookings."""
+
+    def __init__(self, rows: pd.DataFrame, coming: pd.DataFrame, day: date) -> None:
+        self.by_key = {person.id: person for person in rows.fillna({"patient_name": "", "phone": ""}).itertuples()}
+        self._recent = pd.Timestamp(day - RECENT)
+        self._held: dict[int, list[datetime]] = defaultdict(list)
+        for visit in coming.itertuples():
+            self._held[visit.patient].append(visit.starts_at)
+
+    def item(self, patient: int, why: str, slots: list[datetime] | None = None, **more: str) -> Item:
+        person = self.by_key[patient]
+        return Item(patient, person.patient_id, person.patient_name, why, slots or self._held[patient], **more)
+
+    def is_current(self, call: Any) -> bool:
+        return bool(self._held[call.patient]) or call.run_date >= self._recent
+
+
+def _freed(slots: pd.DataFrame, people: _People) -> list[Item]:
+    items = []
+    for slot in slots.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
         place = " · ".join(filter(None, (slot.specialty, slot.site, slot.location)))
-        contents.freed.append(item(slot.patient, slot.why, [slot.starts_at], clinician=slot.clinician, place=place))
-    contents.deaths = [
-        item(call.patient, "deceased", held[call.patient]) for call in dead.itertuples() if is_current(call)
-    ]
-    for call in wrong.itertuples():
-        lines = phones.readable(person[call.patient].phone, settings.phone_region)
-        if lines and not phones.without(lines, [call.phone]) and is_current(call):
-            contents.wrong_phones.append(item(call.patient, "wrong_number", [], phone=" / ".join(lines)))
+        items.append(people.item(slot.patient, slot.why, [slot.starts_at], clinician=slot.clinician, place=place))
+    return items
 
-    unreachable = {*silent, *(own.patient for own in contents.wrong_phones)}
-    courses = defaultdict(list)
-    for visit in coming[~coming.id.isin(freed.id) & is_ours[coming.index]].itertuples():
+
+def _wrong_phones(calls: pd.DataFrame, people: _People, region: str) -> list[Item]:
+    """Until the patient has a number that was not tried."""
+    items = []
+    for call in filter(people.is_current, calls.itertuples()):
+        lines = phones.readable(people.by_key[call.patient].phone, region)
+        if lines and not phones.without(lines, [call.phone]):
+            items.append(people.item(call.patient, "wrong_number", phone=" / ".join(lines)))
+    return items
+
+
+def _by_clinician(
+    coming: pd.DataFrame, people: _People, missing: set[tuple[int, str]], unreachable: set[int]
+) -> dict[str, list[Item]]:
+    courses, items = defaultdict(list), defaultdict(list)
+    for visit in coming.itertuples():
         courses[visit.clinician, visit.patient, visit.specialty].append(visit.starts_at)
     for (clinician, patient, specialty), starts in sorted(courses.items()):
-        why = "missed" if (patient, specialty) in missing else "unreachable" if patient in unreachable else ""
-        if why and not person[patient].deceased:
-            contents.by_clinician.setdefault(clinician, []).append(item(patient, why, starts))
-    return contents
+        is_missing = (patient, specialty) in missing
+        if (is_missing or patient in unreachable) and not people.by_key[patient].deceased:
+            items[clinician].append(people.item(patient, "missed" if is_missing else "unreachable", starts))
+    return dict(items)
 
 
 def _missing_courses(past: pd.DataFrame) -> set[tuple[int, str]]:

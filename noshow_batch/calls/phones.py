@@ -6,13 +6,15 @@ from itertools import pairwise
 import phonenumbers
 from phonenumbers import Leniency, PhoneNumberFormat, PhoneNumberMatcher
 
+from noshow_batch.vocabulary import digits
+
 # What gets typed into a required field.
 _PLACEHOLDER = re.compile(r"\d?(\d)\1{4,}|0?1234567(89?0?)?|987654321|0+")
 
 
 def readable(cell: str, region: str) -> list[str]:
     """One line per number, in groups, with any words that stand beside it. Empty if there is no number."""
-    if len(_digits(cell)) < 5:
+    if len(digits(cell)) < 5:
         return []
     # Two bare numbers with only a space or a dash between them would be read as one.
     parts = re.split(r"\s*[/;,|]\s*|(?<=\d{9})\s*[- ]\s*(?=\+?\d{9})|(?<=\d)\s+[yo]\s+(?=[+\d])", cell)
@@ -22,16 +24,12 @@ def readable(cell: str, region: str) -> list[str]:
             lines[-1] += f" {part}"
         else:
             lines += _numbers(part, region)
-    return [line for line in dict.fromkeys(lines) if not _PLACEHOLDER.fullmatch(_digits(line))]
+    return [line for line in dict.fromkeys(lines) if not _PLACEHOLDER.fullmatch(digits(line))]
 
 
 def without(lines: list[str], wrong: list[str]) -> list[str]:
     """Less the numbers that stand in any of the `wrong` cells, however they are written."""
-    return [line for line in lines if not any(_digits(line)[-8:] in _digits(cell) for cell in wrong)]
-
-
-def _digits(text: str) -> str:
-    return re.sub(r"\D", "", text)
+    return [line for line in lines if not any(digits(line)[-8:] in digits(cell) for cell in wrong)]
 
 
 def _numbers(text: str, region: str) -> list[str]:
@@ -51,4 +49,4 @@ def _numbers(text: str, region: str) -> list[str]:
 
 
 def _in_threes(text: str) -> str:
-    return re.sub(r"\d{7,}", lambda digits: " ".join(re.findall(r"\d{3}(?:\d$)?|\d+", digits[0])), text)
+    return re.sub(r"\d{7,}", lambda run: " ".join(re.findall(r"\d{3}(?:\d$)?|\d+", run[0])), text)

@@ -1,7 +1,7 @@
 """Scoring the window and storing who is listed."""
 
 import json
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,9 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.agenda import doubts, faults, vouching
 from noshow_batch.agenda.doubts import Evidence
-from noshow_batch.calls import collection, numbering, quiet, selection, worth
-from noshow_batch.db import exports, lists, results, versions
-from noshow_batch.db import patients as patient_rows
-from noshow_batch.db.schema import CallList, Listing, ModelVersion
+from noshow_batch.calls import numbering, resting, restoring, selection, worth
+from noshow_batch.db import exports, lists, versions
+from noshow_batch.db.schema import CallList, ModelVersion
 from noshow_batch.errors import Fault
 from noshow_batch.model import reasons, stored, train
 from noshow_batch.model.fitting import Model
@@ -52,7 +51,7 @@ def score(
     today: date,
 ) -> CallList:
     first_day, last_day = settings.workdays.window(run_date)
-    resting = _resting(db, window, run_date, settings.calls.quiet_days)
+    at_rest = resting.among(db, window, run_date, settings.calls.quiet_days)
     rows, threshold = _rows_of(window, history), None
     if version:
         model = stored.load(db, version)
@@ -61,14 +60,14 @@ def score(
         values = _worth(settings, history, model, rows, run_date)
     else:
         window = window.assign(probability=np.nan, reasons="[]")
-        counted = worth.may_be_shown(history.timeline, rows, settings) & ~resting.to_numpy()
+        counted = worth.may_be_shown(history.timeline, rows, settings) & ~at_rest.to_numpy()
         values = worth.rule_of_thumb(history, rows, counted)
     window = window.assign(**values._asdict())
 
     before = lists.scores(db, run_date)
     before = before[before.listed]
     earlier = selection.Earlier(set(before.patient), set(before.patient[before.result.notna()]))
-    scores = selection.select(window, threshold, settings.calls, resting, earlier)
+    scores = selection.select(window, threshold, settings.calls, at_rest, earlier)
 
     number = version.id if version else None
     call_list = CallList(
@@ -87,7 +86,7 @@ def score(
     call_list = db.merge(call_list)
     db.flush()
     listings = lists.listings(db, run_date)
-    listings += _as_in_the_folder(db, settings, call_list, listings)
+    listings += restoring.lost_listings(db, settings, call_list, listings)
     listings += numbering.number(call_list, listings, scores[scores.position.notna()], settings.calls.split)
     db.add_all(listings)
     positions = scores.patient.map({listing.patient: listing.position for listing in listings})
@@ -127,40 +126,6 @@ def threshold_for(settings: Settings, history: History, model: Model, run_date: 
         timeline.examples[start:end] & selection.is_chosen(timeline.rows.specialty[start:end], settings.calls)
     )
     return selection.default_threshold(history.risks(model, recent) if len(recent) else fallback)
-
-
-def _resting(db: Session, window: pd.DataFrame, run_date: date, quiet_days: int) -> pd.Series:
-    patients = window.patient.unique().tolist()
-    since, yesterday = run_date - timedelta(days=quiet_days), run_date - timedelta(days=1)
-    calls = results.of_patients(db, patients, since, yesterday)
-    courses = quiet.courses(calls, results.appointments_since(db, calls.patient.unique().tolist(), since), run_date)
-    in_course = [course in courses for course in map(quiet.Course, window.patient.tolist(), window.specialty.tolist())]
-    silent = quiet.unanswering(results.standing_attempts(db, patients, date.min, yesterday))
-    return (
-        pd.Series(in_course, window.index, dtype=bool)
-        | window.patient.isin(silent.index[silent >= pd.Timestamp(since)])
-        | window.id.isin(results.given_up(db, window.id.tolist(), run_date))
-    )
-
-
-def _as_in_the_folder(db: Session, settings: Settings, call_list: CallList, listings: list[Listing]) -> list[Listing]:
-    """The rows of this date's workbooks that the database does not know, as after a backup is restored."""
-    found = {listing.patient: listing for listing in listings}
-    taken = {listing.position for listing in listings}
-    for part, entry in collection.printed_rows(db, settings, call_list.run_date):
-        call_list.last_position = max(call_list.last_position or 0, entry.position or 0)
-        patient = patient_rows.get(db, entry.patient_id)
-        if patient and entry.position and patient.id not in found and entry.position not in taken:
-            printed = {
-                "state": "plain",
-                "starts": [slot.starts_at.isoformat() for slot in entry.slots],
-                "specialty": "",
-            }
-            found[patient.id] = Listing(
-                run_date=call_list.run_date, patient=patient.id, position=entry.position, part=part, printed=printed
-            )
-            call_list.revision = call_list.revision or 0
-    return list(found.values())[len(listings) :]
 
 
 def _rows_of(window: pd.DataFrame, history: History) -> Array:

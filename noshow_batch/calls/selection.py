@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.settings import Calls
 from noshow_batch.vocabulary import BOOKED, CANCELLED, NO_SHOW, OUTCOMES, fold
 
@@ -83,7 +84,7 @@ def booked_on(appointments: pd.DataFrame, run_date: date, today: date) -> pd.Ser
     tomorrow = pd.Timestamp(today) + pd.Timedelta(days=1)
     cancelled_later = (appointments.status == CANCELLED) & appointments.cancelled_at.between(next_day, tomorrow, "left")
     # A no-show that was recorded ahead is a patient who has said that they will not come.
-    excused = (appointments.status == NO_SHOW) & (appointments.exported_at < appointments.starts_at.dt.normalize())
+    excused = (appointments.status == NO_SHOW) & was_recorded_ahead(appointments)
     stood = (appointments.status.isin([BOOKED, *OUTCOMES]) & ~excused) | cancelled_later
     if run_date == today:  # a booking date that has not come yet is a typing error, and must not hide the appointment
         return stood

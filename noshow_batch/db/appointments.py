@@ -1,28 +1,30 @@
 """Reading and writing appointments as one frame, whose columns are the fields of `Appointment`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
-from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from noshow_batch import memory, parallel
-from noshow_batch.db import blocks, bulk
+from noshow_batch.db import blocks, bulk, filling
+from noshow_batch.db.blocks import last_id
 from noshow_batch.db.schema import APPOINTMENTS, Appointment
+from noshow_batch.moments import midnight
 from noshow_batch.progress import progress
-from noshow_batch.workdays import midnight
 
 FEW_IDS, LOOK_UP_SHARE = 10_000, 0.1  # of the stored appointments: past both, loading them all is the quicker
 
 
 def load(db: Session, columns: Sequence[str] | None = None, since: date | None = None) -> pd.DataFrame:
-    """Every appointment, or those that start on that day or later, in the order of `id`."""
+    """Every appointment, or those that start on that day or later, in the order of `id`.
+
+    With `since`, `starts_at` must be among the columns.
+    """
     columns = columns or blocks.SCHEMA.names
     if since is None:
         return _load(db, blocks.numbers(db), columns)
@@ -48,38 +50,34 @@ def save(db: Session, changed: pd.DataFrame) -> None:
     """Write whole rows. Those with an id above every stored one are new."""
     if changed.empty:
         return
-    last = last_id(db)
     if not changed.id.is_monotonic_increasing:
         changed = changed.sort_values("id")
-    numbers = (changed.id // blocks.SIZE).unique().tolist()
-    before = {number: blocks.read(db, number) for number in numbers if last and number <= last // blocks.SIZE}
-    ends = changed.id.searchsorted([(number + 1) * blocks.SIZE for number in numbers]).tolist()
-    places = dict(zip(numbers, starmap(slice, pairwise([0, *ends])), strict=True))
+    last, by_block = last_id(db), _by_block(changed)
+    # Before any row changes, which drops its block.
+    before = {number: blocks.content(db, number) for number in blocks.numbers(db) if number in by_block}
 
     def pack(number: int) -> tuple[pa.Table, blocks.Packed]:
-        rows = block = blocks.to_arrow(changed[places[number]])
-        if old := before.pop(number, None):
-            kept = old.filter(pc.invert(pc.is_in(old["id"], rows["id"])))
-            block = pa.concat_tables([kept, rows]).sort_by("id")
+        rows = block = blocks.to_arrow(by_block[number])
+        if number in before:
+            old = blocks.unpack(before[number], blocks.SCHEMA.names)
+            block = pa.concat_tables([old.filter(pc.invert(pc.is_in(old["id"], rows["id"]))), rows]).sort_by("id")
         return rows.filter(pc.greater(rows["id"], last)), blocks.pack(number, block)
 
     bulk.update(db, APPOINTMENTS, changed[: changed.id.searchsorted(last, "right")])
-    with filling(db) if not last and bulk.lock_if_unused(db, APPOINTMENTS) else nullcontext():
-        for added, packed in parallel.in_order(pack, numbers, len(numbers) * blocks.SIZE):
-            progress(f"Storing appointments: {places[packed.block].start:,} of {len(changed):,}")
+    with filling.keys_last(db):
+        for added, packed in parallel.in_order(pack, by_block, len(by_block) * blocks.SIZE):
+            progress(f"Storing appointments: {packed.block * blocks.SIZE:,} of {changed.id.iloc[-1]:,}")
             bulk.insert(db, APPOINTMENTS, added)
             blocks.write(db, packed)
 
 
-@contextmanager
-def filling(db: Session) -> Iterator[None]:
-    """For an empty table, and a writer who packs what it writes."""
-    with bulk.keys_last(db, APPOINTMENTS), blocks.unguarded(db):
-        yield
-
-
-def last_id(db: Session) -> int:
-    return db.scalar(select(func.max(Appointment.id))) or 0
+def _by_block(rows: pd.DataFrame) -> dict[int, pd.DataFrame]:
+    """They are in the order of `id`, so that each block's are a slice, and no copy."""
+    numbers = (rows.id // blocks.SIZE).to_numpy()
+    return {
+        int(number): rows[numbers.searchsorted(number) : numbers.searchsorted(number, "right")]
+        for number in pd.unique(numbers)
+    }
 
 
 def _starts_since(block: pa.Table, day: date) -> pa.ChunkedArray:

@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import APPOINTMENTS, Appointment, AppointmentBlock
 from noshow_batch.errors import NoshowError
-from noshow_batch.workdays import midnight
+from noshow_batch.moments import midnight
 
 SIZE = 16384  # it is written into the triggers, so a change needs a migration that drops them
 WORD = pa.dictionary(pa.int32(), pa.large_string())
@@ -70,9 +70,14 @@ def repair(db: Session) -> None:
             _pack_missing(db)
 
 
+def last_id(db: Session) -> int:
+    """Of the appointments; 0 if there are none."""
+    return db.scalar(select(func.max(Appointment.id))) or 0
+
+
 def numbers(db: Session) -> range:
-    last_id = db.scalar(select(func.max(Appointment.id)))
-    return range(0 if last_id is None else last_id // SIZE + 1)
+    last = last_id(db)
+    return range(last // SIZE + 1 if last else 0)
 
 
 def reaching(db: Session, day: date) -> list[int]:

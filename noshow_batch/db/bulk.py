@@ -2,9 +2,8 @@
 
 import io
 import json
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Select, Table, any_, func, literal, select
+from sqlalchemy import ColumnElement, Select, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import InstrumentedAttribute, Session
-from sqlalchemy.schema import AddConstraint, DropConstraint
 from sqlalchemy.sql.selectable import FromClause
 
 BATCH_ROWS = 32768
@@ -82,55 +79,6 @@ def insert(db: Session, table: FromClause, rows: pd.DataFrame | pa.Table, *, int
 
 def to_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
-
-
-def lock_if_unused(db: Session, table: Table) -> bool:
-    """Whether the table, and those that it refers to, can be altered without waiting for an analyst's query."""
-    if is_sqlite(db):
-        return True
-    names = [table.name, *(key.referred_table.name for key in table.foreign_key_constraints)]
-    try:
-        with db.connection().begin_nested():
-            db.connection().exec_driver_sql(f"LOCK {', '.join(names)} NOWAIT")
-    except OperationalError:
-        return False
-    return True
-
-
-@contextmanager
-def keys_last(db: Session, table: Table) -> Iterator[None]:
-    """Fill an empty table, then index it and check its keys: twice as fast, and in the same transaction."""
-    connection = db.connection()
-    foreign_keys = set() if is_sqlite(db) else table.foreign_key_constraints
-    for index in table.indexes:
-        index.drop(connection)
-    for key in foreign_keys:
-        connection.execute(DropConstraint(key))
-    yield
-    for index in table.indexes:
-        index.create(connection)
-    for key in foreign_keys:
-        connection.execute(AddConstraint(key))
-
-
-@contextmanager
-def first_fill(db: Session) -> Iterator[None]:
-    """Around a transaction that fills an empty SQLite file, and deletes nothing.
-
-    Readers are kept out, unless one is there already. That spares the log, through which every page is written twice.
-    """
-    if not is_sqlite(db):
-        yield
-        return
-    driver: Any = db.connection().connection.driver_connection
-    db.commit()
-    with suppress(sqlite3.OperationalError):
-        driver.execute("PRAGMA journal_mode = DELETE")
-        driver.execute("PRAGMA locking_mode = EXCLUSIVE")
-    driver.execute("PRAGMA foreign_keys = OFF")  # the keys are made with their rows, and looking each up takes a third
-    yield
-    for pragma in ("foreign_keys = ON", "locking_mode = NORMAL", "journal_mode = WAL"):
-        driver.execute(f"PRAGMA {pragma}")
 
 
 def read_bytes(db: Session, statement: str) -> bytes | None:

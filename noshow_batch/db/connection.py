@@ -1,8 +1,6 @@
 """Opening the database: one connection, one lock, the current schema, and errors that are safe to show."""
 
-import re
 import sqlite3
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +9,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, func, select
 from sqlalchemy.engine.interfaces import DBAPIConnection
-from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
 from noshow_batch.db import blocks, checks, migrate, readers
-from noshow_batch.errors import NoshowError, PassingError, UsageError
+from noshow_batch.db.failures import explain, is_database_error
+from noshow_batch.errors import PassingError
 from noshow_batch.settings import Settings
 
 ADVISORY_LOCK = int.from_bytes(b"noshow")
@@ -108,48 +106,6 @@ def with_defaults(url: URL) -> URL:
     if url.drivername != "postgresql+psycopg":
         return url
     return url.update_query_dict({key: value for key, value in POSTGRESQL_DEFAULTS.items() if key not in url.query})
-
-
-def is_database_error(error: BaseException) -> bool:
-    psycopg = sys.modules.get("psycopg")  # not imported just for this: it is slow to load
-    return isinstance(error, SQLAlchemyError | sqlite3.Error) or bool(psycopg and isinstance(error, psycopg.Error))
-
-
-def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
-    """Word a driver's error. Its own text is kept only for the kinds that cannot quote a stored value."""
-    cause = getattr(error, "orig", None) or error
-    while cause.__context__ and is_database_error(cause.__context__):  # a failed rollback hides why it was needed
-        cause = getattr(cause.__context__, "orig", None) or cause.__context__
-    code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None) or ""
-    own_code = " ".join(filter(None, (_vendors_code(cause), code)))
-    text = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
-    for secret in (url.password, *url.normalized_query.get("password", ())):
-        text = text.replace(secret, "***") if secret else text
-    kind, bracketed = type(cause).__name__, f" ({own_code})" if own_code else ""
-    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return NoshowError(f"{url.database} is damaged or is not a database. Restore a backup, or correct {setting}.")
-    if code.startswith(("42", "25", "3F", "SQLITE_ERROR", "SQLITE_READONLY")):  # syntax, names and rights
-        return NoshowError(
-            f"The database refused a statement{bracketed}: {text}. Check {setting} and its user's rights."
-        )
-    if kind == "ProgrammingError" and not code and "connection option" in text:
-        return UsageError(f"Wrong setting {setting}: {text}.")
-    if (code.startswith(("08", "53", "57", "SQLITE_")) and "CONSTRAINT" not in code) or (
-        kind == "OperationalError" and not code and url.get_backend_name() == "postgresql"
-    ):
-        return PassingError(
-            f"The database is not available{bracketed}: {text}.\nCheck {setting}, the server and its free space."
-        )
-    return PassingError(f"The database at {setting} failed with {kind} {own_code}".rstrip() + ". See its own log.")
-
-
-def _vendors_code(cause: BaseException) -> str:
-    """MySQL's and SQL Server's number, ODBC's state, or Oracle's ORA-00942."""
-    first = cause.args[0] if cause.args else ""
-    if isinstance(first, int):
-        return str(first)
-    code = re.match(r"[A-Z]{3}-\d{4,5}\b|(?=.*\d)[0-9A-Z]{5}$", str(first))
-    return code[0] if code else ""
 
 
 def _engine(url: URL) -> Engine:

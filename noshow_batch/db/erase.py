@@ -21,7 +21,7 @@ from noshow_batch.db.schema import (
     WorkbookCell,
 )
 from noshow_batch.errors import PassingError
-from noshow_batch.workdays import midnight
+from noshow_batch.moments import midnight
 
 
 def synthetic(db: Session) -> list[date]:

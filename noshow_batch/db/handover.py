@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from noshow_batch.db import appointments, bulk
 from noshow_batch.db.results import STILL_FREED
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult, Export, HandedOver, Patient
+from noshow_batch.moments import midnight
 from noshow_batch.vocabulary import BOOKED, OUTCOMES
-from noshow_batch.workdays import midnight
 
 _SLOT = (
     *(Appointment.id, Appointment.patient, Appointment.starts_at, Appointment.specialty, Appointment.status),

@@ -14,6 +14,7 @@ from noshow_batch.columns import APPOINTMENT_COLUMNS, MARKS, NEEDED, PATIENT_DET
 from noshow_batch.db import blocks, bulk
 from noshow_batch.db.schema import (
     APPOINTMENTS,
+    NEVER_SHOWN,
     Appointment,
     CallAttempt,
     CallResult,
@@ -26,7 +27,6 @@ from noshow_batch.db.schema import (
 from noshow_batch.vocabulary import WITHDRAWN
 
 KEPT_DAYS = 30
-NEVER_SHOWN = datetime(1970, 1, 1)  # as `exported_at`, of a row that stays only for what was done with it
 _APPOINTMENT = pa.schema(
     {field.name: pa.string() if field.type == blocks.WORD else field.type for field in blocks.SCHEMA}
 )

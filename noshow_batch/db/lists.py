@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session, aliased
 
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallList, CallResult, Listing, Patient, RiskScore
+from noshow_batch.moments import midnight
 from noshow_batch.vocabulary import BOOKED, FREEING
-from noshow_batch.workdays import midnight
 
 _OWN_RESULT = (
     (CallResult.run_date == RiskScore.run_date)

@@ -1,7 +1,6 @@
 """Patients."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 import pandas as pd
 from sqlalchemy import func, select
@@ -9,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.columns import MARKS
 from noshow_batch.db import bulk
-from noshow_batch.db.schema import Patient
+from noshow_batch.db.schema import NEVER_SHOWN, Patient
 
 
 def get(db: Session, patient_id: str) -> Patient | None:
@@ -35,11 +34,8 @@ def next_id(db: Session) -> int:
 
 def add(db: Session, patient_id: str) -> Patient:
     """One that no export has brought yet."""
-    db.add(
-        patient := Patient(
-            id=next_id(db), patient_id=patient_id, do_not_call=False, deceased=False, exported_at=datetime(1970, 1, 1)
-        )
-    )
+    patient = Patient(id=next_id(db), patient_id=patient_id, do_not_call=False, deceased=False, exported_at=NEVER_SHOWN)
+    db.add(patient)
     db.flush()
     return patient
 

@@ -1,4 +1,4 @@
-"""Clearing the status texts that release 1.0.0 quoted in its messages, where they may be about a patient."""
+"""Clearing the status texts that stored messages quote, as they may be about a patient."""
 
 import re
 

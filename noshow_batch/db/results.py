@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult
+from noshow_batch.moments import midnight
 from noshow_batch.vocabulary import BOOKED, FREEING, REACHED
-from noshow_batch.workdays import midnight
 
 # Of a result beside its appointment. A move books a slot anew, unless the whole treatment was given up.
 STILL_FREED = (

@@ -10,6 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 from noshow_batch.vocabulary import HELD_BACK, RESULTS, STATUSES
 
 Json = dict[str, Any]
+NEVER_SHOWN = datetime(1970, 1, 1)  # as `exported_at`, of a row that stays only for what was done with it
 
 
 def _one_of(column: str, words: tuple[str, ...]) -> CheckConstraint:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import NoSuchModuleError
 
-from noshow_batch.db.connection import explain, is_database_error, with_defaults
+from noshow_batch.db.connection import with_defaults
+from noshow_batch.db.failures import explain, is_database_error
 from noshow_batch.db.migrate import sqlite_file
 from noshow_batch.errors import PassingError
 

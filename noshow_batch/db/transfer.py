@@ -6,7 +6,7 @@ import pandas as pd
 from sqlalchemy import JSON, Connection, Table, Text, cast, func, inspect, literal, select, table, text
 from sqlalchemy.orm import Session
 
-from noshow_batch.db import appointments, blocks, bulk
+from noshow_batch.db import blocks, bulk, filling
 from noshow_batch.db.schema import APPOINTMENTS, AppointmentBlock, Base
 
 TABLES = [own for own in Base.metadata.sorted_tables if own is not AppointmentBlock.__table__]  # parents first
@@ -45,7 +45,7 @@ def _pieces(source: Session, own: Table) -> Iterator[pd.DataFrame]:
 
 
 def _copy_appointments(source: Session, target: Session) -> None:
-    with appointments.filling(target):
+    with filling.keys_last(target):
         for number in blocks.numbers(source):
             rows = blocks.read(source, number)
             bulk.insert(target, APPOINTMENTS, rows)

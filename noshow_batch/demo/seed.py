@@ -9,7 +9,7 @@ from noshow_batch.agenda.arrival import Arrival
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.ingest import Intake
 from noshow_batch.agenda.store import store
-from noshow_batch.db import appointments, exports
+from noshow_batch.db import appointments, blocks, exports
 from noshow_batch.db.schema import Export
 from noshow_batch.demo import synthetic
 from noshow_batch.errors import NoshowError
@@ -48,4 +48,4 @@ def seed(db: Session, settings: Settings, run_date: date, now: datetime) -> Inta
 
 
 def holds_real_data(db: Session) -> bool:
-    return not exports.is_synthetic(db) and (exports.any_changed_rows(db) or appointments.last_id(db) > 0)
+    return not exports.is_synthetic(db) and (exports.any_changed_rows(db) or blocks.last_id(db) > 0)

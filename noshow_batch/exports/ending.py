@@ -10,6 +10,7 @@ from noshow_batch.exports.headers import Header, Row
 
 CUT_SHORT = "it ends in the middle of its last row. Replace it or, if it is whole, end it with a line break."
 ENOUGH_ROWS = 5  # to know what a column's cells look like
+MANY_ROWS = 20  # to know that none of them is blank
 PHONE_DIGITS = 9  # a number with as many may be whole, however long the others are
 
 
@@ -56,6 +57,8 @@ def _is_part_of_a_phone(cell: str, others: Sequence[str]) -> bool:
         return sum(map(str.isdigit, re.split("[/;,]", text.rstrip(" /;,"))[-1]))
 
     usual = [count for count in map(digits, others) if count]
+    if not cell.strip():  # where no other row lacks one
+        return len(usual) == len(others) >= MANY_ROWS
     return bool(usual) and 0 < digits(cell) < min(*usual, PHONE_DIGITS)
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from noshow_batch.columns import NEEDED
 from noshow_batch.db.source import stream
 from noshow_batch.errors import Refused
-from noshow_batch.exports import archives, delimited, markup, sheets, text, workbook
+from noshow_batch.exports import archives, decoding, delimited, markup, sheets, workbook
 from noshow_batch.exports.headers import NoHeader, find_header
 from noshow_batch.exports.table import RawTable, from_rows, together
 from noshow_batch.progress import progress
@@ -22,7 +22,7 @@ from noshow_batch.settings import Settings, Source
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".html", ".htm", ".xml", ".zip", ".gz")
 MAX_FILE_BYTES = 2 << 30
 MAX_QUERY_ROWS = 20_000_000
-NOT_TEXT = "it is neither a workbook nor text that we can read. Save it as CSV or xlsx, or set source.encoding."
+NOT_TEXT = "it is neither a workbook nor text that we can read, or is cut short. Save it as CSV or xlsx, or set source.encoding."
 
 
 def find(paths: Sequence[Path]) -> list[Path]:
@@ -54,10 +54,10 @@ def _read(file: BinaryIO, source: Source, needed: Sequence[str]) -> RawTable:
     if workbook.is_workbook(file):
         file.seek(0)
         return sheets.read(workbook.sheets(file.read()), source, needed)
-    encoding = source.encoding or text.encoding_of(file)
+    encoding = source.encoding or decoding.guess_encoding(file)
     if not encoding:
         raise NoHeader(NOT_TEXT)
-    pieces = text.pieces(file, encoding, "replace" if source.encoding else "strict")
+    pieces = decoding.pieces(file, encoding, "replace" if source.encoding else "strict")
     head = next(pieces, b"")
     if b"\0" in head[:4096]:
         raise NoHeader(NOT_TEXT)

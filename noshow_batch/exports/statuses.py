@@ -65,16 +65,20 @@ def read(
         found = [_meaning(word, name, mapping) for word in cells.categories]
         for status in set(found):
             rows = _where(cells, [meant == status for meant in found])
-            says[status] |= rows & ~(is_no & not_past) if status in OUTCOMES else rows
+            says[status] |= (rows & ~(is_no & not_past)) if status in OUTCOMES else rows
             if status == ATTENDED:
                 came_in_words |= rows & ~is_no
     is_cancelled = says[CANCELLED] | says[RESCHEDULED] | (False if cancelled is None else cancelled)
     contradicted = np.where(is_cancelled, came_in_words, says[ATTENDED] & says[NO_SHOW])
-    rules: dict[str | None, Mask] = {CANCELLED: is_cancelled, None: says[None], BOOKED: contradicted}
-    rules |= {ATTENDED: says[ATTENDED], NO_SHOW: says[NO_SHOW]}
-    codes = np.select(
-        list(rules.values()), [STATUSES.index(name) if name else -1 for name in rules], STATUSES.index(BOOKED)
-    )
+    first_that_holds = [
+        (is_cancelled, STATUSES.index(CANCELLED)),
+        (says[None], -1),  # an unknown word
+        (contradicted, STATUSES.index(BOOKED)),  # and so no outcome
+        (says[ATTENDED], STATUSES.index(ATTENDED)),
+        (says[NO_SHOW], STATUSES.index(NO_SHOW)),
+    ]
+    conditions, choices = zip(*first_that_holds, strict=True)
+    codes = np.select(conditions, choices, STATUSES.index(BOOKED))
     stated = np.any(list(says.values()), axis=0) | (cancelled is not None)
     status = pd.Categorical.from_codes(codes, pd.Index(STATUSES, dtype="str"))
     return Statuses(status, ~stated, says[RESCHEDULED] & ~says[CANCELLED], contradicted)

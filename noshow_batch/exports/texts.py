@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from noshow_batch.errors import Refused
 from noshow_batch.exports import values
-from noshow_batch.exports.text import GARBLED
 from noshow_batch.vocabulary import fold
 
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
-MISREAD = "Ã[¡©\xad³º±‘‰“š¼§£µª¨²]|Â[ºª]|├[▒í®¡│║æëô]|ï»¿|[a-z][±¤‚¢¾¡£][a-z]"
 
 
 def ids(cells: pa.ChunkedArray) -> pd.Series:
@@ -39,13 +37,6 @@ def remarks(parts: dict[str, pa.ChunkedArray]) -> pd.Categorical:
     return _join(
         [values.rename(values.words(part), partial(worded, labels[name])) for name, part in parts.items()], "; "
     )
-
-
-def refuse_garbled(headers: list[str], rows: pd.DataFrame) -> None:
-    """One cut character makes a whole UTF-8 file read as another encoding."""
-    words = [rows[name].cat.categories for name in rows if isinstance(rows[name].dtype, pd.CategoricalDtype)]
-    if any(pd.Index(texts, dtype="str").str.contains(MISREAD).any() for texts in (headers, *words)):
-        raise Refused(GARBLED)
 
 
 def _without(column: pd.Categorical, pattern: str) -> pd.Categorical:

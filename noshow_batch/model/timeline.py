@@ -134,7 +134,11 @@ class Timeline:
 
     def places(self, rows: Array) -> Array:
         """Where the answers for these rows lie. They must be among those asked about."""
-        return rows if isinstance(self.asked, slice) else np.searchsorted(self.asked, rows)
+        if isinstance(self.asked, slice):
+            return rows
+        places = np.searchsorted(self.asked, rows)
+        assert (self.asked[places] == rows).all()
+        return places
 
     def stood(self, rows: Array, morning: Array | int) -> Array:
         """Which of these were booked as that day began. A cancellation without a date counts as an early one."""

@@ -9,7 +9,7 @@ import xxhash
 from sqlalchemy.orm import Session
 
 from noshow_batch.db import appointments, distances, exports, results, versions
-from noshow_batch.db.connection import is_database_error
+from noshow_batch.db.failures import is_database_error
 from noshow_batch.db.schema import ModelVersion
 from noshow_batch.errors import Fault, Messages, NoshowError, UsageError, describe
 from noshow_batch.model import cancellations, facts, fitting, stored, timeline

@@ -3,13 +3,16 @@
 from datetime import date
 from typing import NamedTuple
 
+from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
-from noshow_batch.db import bulk, checks, lists, migrate, transfer
+from noshow_batch.db import checks, filling, lists, migrate, transfer
 from noshow_batch.db.connection import connect, open_database
 from noshow_batch.errors import Fault, NoshowError, UsageError
 from noshow_batch.pages import folder
 from noshow_batch.settings import Settings, supported_database
+
+NOTHING = "There is nothing to copy. database_url must name the database that has the data."
 
 
 class Copied(NamedTuple):
@@ -20,25 +23,25 @@ class Copied(NamedTuple):
 
 def copy(settings: Settings, target_url: str) -> Copied:
     """In one transaction, so a copy that is interrupted leaves the target empty."""
-    try:
-        url = settings.url(supported_database(target_url))
-    except ValueError as error:
-        raise UsageError(f"Wrong URL: {error}.") from None
+    url = _target(settings, target_url)
     place = str(migrate.sqlite_file(url) or f"the PostgreSQL database {url.database}")
-    with open_database(settings, check=False) as source, connect(settings, url, "the copy's URL") as connection:
-        checks.check(connection)
+    if (own := migrate.sqlite_file(settings.url(settings.database_url))) and not own.exists():
+        raise NoshowError(NOTHING)
+    with connect(settings, url, "the copy's URL") as connection:
+        checks.check(connection)  # before the source is opened, which may upgrade it
         if transfer.holds_data(connection):
             raise NoshowError(f"Nothing was copied, as {place} holds data. Give a new file, or an empty database.")
+    with open_database(settings, check=False) as source, connect(settings, url, "the copy's URL") as connection:
         expected = transfer.counts(source)
         if not any(expected.values()):
-            raise NoshowError("There is nothing to copy. database_url must name the database that has the data.")
+            raise NoshowError(NOTHING)
         if orphaned := transfer.with_orphans(source):
             raise NoshowError(
                 f"Nothing was copied, as {orphaned} has rows whose parent was deleted by hand. "
                 "Delete those that `PRAGMA foreign_key_check` lists."
             )
         migrate.upgrade(connection, settings.privacy.group)
-        with Session(connection) as target, bulk.first_fill(target):
+        with Session(connection) as target, filling.alone(target):
             transfer.copy(source, target)
             if wrong := [name for name, count in transfer.counts(target).items() if count != expected[name]]:
                 raise NoshowError(f"Nothing was copied, as {wrong[0]} changed meanwhile. Try again.")
@@ -58,3 +61,12 @@ def left_behind(db: Session, settings: Settings, run_date: date) -> list[Fault]:
         "`noshow copy URL` into an empty database. If you meant to start afresh, move those lists away."
     )
     return [Fault("new_database", detail)]
+
+
+def _target(settings: Settings, text: str) -> URL:
+    if ":///~" in text:
+        raise UsageError("A URL does not expand ~. Write the whole path, as in sqlite:////home/name/backup.db.")
+    try:
+        return settings.url(supported_database(text))
+    except ValueError as error:
+        raise UsageError(f"Wrong URL: {error}.") from None

@@ -27,6 +27,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     if patient:
         forgotten.add(db, patient, now.date())
     erase.patient(db, patient_id)
+    quotes.clear(db.connection())
     blocks.repair(db)
     db.commit()
 

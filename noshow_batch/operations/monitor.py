@@ -14,7 +14,7 @@ from noshow_batch.agenda.ingest import Intake
 from noshow_batch.calls import commands
 from noshow_batch.calls.desk import Written
 from noshow_batch.db import runs
-from noshow_batch.db.connection import explain, is_database_error
+from noshow_batch.db.failures import explain, is_database_error
 from noshow_batch.db.results import FreedSlot
 from noshow_batch.errors import Messages, NoshowError, describe
 from noshow_batch.progress import progress

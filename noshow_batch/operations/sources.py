@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from noshow_batch.agenda.ingest import Ingest, Intake
-from noshow_batch.db import appointments, blocks, bulk
+from noshow_batch.db import appointments, blocks, filling
 from noshow_batch.demo import seed
 from noshow_batch.errors import Fault, Messages, UsageError
 from noshow_batch.exports import reading
@@ -18,7 +18,7 @@ LARGE_BYTES = 20 << 20
 
 
 def take_in(db: Session, settings: Settings, run_date: date, now: datetime) -> Intake:
-    if not (settings.source.path or settings.source.url):
+    if not settings.source.is_set:
         return (
             Ingest(db, settings, now).finish() if seed.holds_real_data(db) else seed.seed(db, settings, run_date, now)
         )
@@ -30,7 +30,7 @@ def take_in(db: Session, settings: Settings, run_date: date, now: datetime) -> I
 
 
 def by_hand(db: Session, settings: Settings, now: datetime, paths: list[Path], *, dry_run: bool, force: bool) -> Intake:
-    if not (paths or settings.source.path or settings.source.url):
+    if not (paths or settings.source.is_set):
         raise UsageError("Name a file, or set path under [source] in noshow.toml.")
     with nullcontext() if dry_run else _quickly_if_first(db, settings, paths):
         ingest = Ingest(db, settings, now, dry_run=dry_run, force=force)
@@ -48,8 +48,8 @@ def _quickly_if_first(db: Session, settings: Settings, paths: list[Path]) -> Abs
     """There is nothing to query yet, so a large first import may have the database to itself."""
     paths = paths or list(filter(None, [settings.source.path]))
     with suppress(OSError):  # which the import reports
-        if not appointments.last_id(db) and sum(path.stat().st_size for path in reading.find(paths)) > LARGE_BYTES:
-            return bulk.first_fill(db)
+        if not blocks.last_id(db) and sum(path.stat().st_size for path in reading.find(paths)) > LARGE_BYTES:
+            return filling.alone(db)
     return nullcontext()
 
 

@@ -7,9 +7,10 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.agenda import absence
 from noshow_batch.agenda.arrival import Arrival
+from noshow_batch.agenda.copies import digest
 from noshow_batch.agenda.feeds import BEFORE_FEEDS, Feeds
-from noshow_batch.agenda.ingest import Ingest, digest, settle
-from noshow_batch.agenda.store import save_changes
+from noshow_batch.agenda.ingest import Ingest
+from noshow_batch.agenda.store import save_changes, settle
 from noshow_batch.calls import collection, desk
 from noshow_batch.db import appointments, exports, journal, lists, versions
 from noshow_batch.db.schema import Export

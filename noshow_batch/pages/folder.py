@@ -52,7 +52,7 @@ def logbooks(settings: Settings) -> list[Path]:
 
 
 def dates(settings: Settings) -> set[date]:
-    return {day for file in (*pages(settings), *workbooks(settings), *logbooks(settings)) if (day := date_of(file))}
+    return {day for file in _ours(settings) if (day := date_of(file))}
 
 
 def is_open(workbook: Path) -> bool:
@@ -63,9 +63,13 @@ def is_open(workbook: Path) -> bool:
 
 def remove(settings: Settings, day: date) -> None:
     """Its lists, their copies, its handover and its logbook."""
-    for file in (*pages(settings), *workbooks(settings), *logbooks(settings)):
+    for file in _ours(settings):
         if date_of(file) == day:
             file.unlink(missing_ok=True)
+
+
+def _ours(settings: Settings) -> list[Path]:
+    return [*pages(settings), *workbooks(settings), *logbooks(settings)]
 
 
 def _files(settings: Settings) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from noshow_batch import files
 from noshow_batch.errors import UsageError
+from noshow_batch.moments import has_time
 from noshow_batch.settings import Settings
 
 LANGUAGES = ("es", "en")
@@ -72,8 +73,7 @@ class Words:
         )
 
     def moment(self, moment: datetime, style: str = "short") -> str:
-        """Midnight stands for "no time given", and shows none."""
-        return self.date(moment, style) + (f", {moment:%H:%M}" if moment.time() != time() else "")
+        return self.date(moment, style) + (f", {moment:%H:%M}" if has_time(moment) else "")
 
     def sessions(self, moments: Sequence[datetime]) -> str:
         """Compactly: days that share a time give it once, after them."""

@@ -32,7 +32,8 @@ def outcomes(history: History, before: date, wanted: Array, sex: pd.Categorical)
     """By timeline row, the wanted outcomes and the groups that they fall in."""
     timeline, rows = history.timeline, history.outcome_rows(before)
     rows = rows[wanted[rows]]
-    groups = {name: pd.cut(history.facts[name][rows], edges, labels=labels) for name, (edges, labels) in BANDS.items()}
+    facts = history.facts_of(rows)
+    groups = {name: pd.cut(facts[name], edges, labels=labels) for name, (edges, labels) in BANDS.items()}
     known = {
         "day": timeline.day[rows].astype("datetime64[D]").astype("datetime64[s]"),
         "call_day": timeline.call_day[rows],

@@ -9,6 +9,7 @@ import pandas as pd
 from noshow_batch.model.logistic import Array
 from noshow_batch.model.metrics import Interval, z_for_many
 from noshow_batch.model.timeline import Timeline, day_number, to_date
+from noshow_batch.moments import have_times
 from noshow_batch.vocabulary import NO_SHOW, OUTCOMES
 
 RECENT_DAYS, LEAST_APPOINTMENTS, LEAST_PATIENTS = 365, 30, 5
@@ -56,7 +57,7 @@ def measure(timeline: Timeline, wanted: Array, before: date) -> Losses | None:
         return None
     days = timeline.day[held]
     rows = timeline.rows[held & (timeline.day > days[-1] - RECENT_DAYS)]
-    is_timed = rows.starts_at > rows.starts_at.dt.normalize()
+    is_timed = have_times(rows.starts_at)
     columns = {name: rows[name] for name in ("clinician", "site", "location", "visit_type")}
     columns["hour"] = pd.cut(rows.starts_at.dt.hour.where(is_timed), HOURS[0], labels=HOURS[1], right=False)
     columns["weekday"] = rows.starts_at.dt.day_of_week

@@ -428,3 +428,24 @@ def test_new_mappings_bring_back_nothing_that_was_withdrawn(clinic):
     clinic.set(source__statuses={"Alta": "attended"})
     clinic.run(TUE)
     assert printed(clinic, TUE) == (patients(day_of(WED)), {})
+
+
+def test_a_site_whose_own_file_never_comes_after_a_split_stays_in_doubt(lite):
+    def site(name, day):
+        past = [visit(f"{name}{n}-past", "2026-02-27", "attended", f"{name}{n}") for n in range(8)]
+        return past + [visit(f"{name}{n}", FRI, patient=f"{name}{n}") for n in range(8)] + [visit(f"{name}{day}", FRI)]
+
+    lite.run(MON, site("N", MON) + site("S", MON))
+    for day in (TUE, WED):
+        lite.run(day, site("N", day), status=None)
+    assert "in doubt (missing)" in lite.run(THU, site("N", THU), status=3).err
+    assert sum(patient.startswith("S") for patient in lite.listed(THU)) == 8
+    lite("ingest", "--force", lite.inbox / "export-4.csv")
+    assert lite.statuses()["AS1"] == "withdrawn"
+
+
+def test_a_booking_that_a_snapshot_lacks_is_withdrawn_on_the_days_of_a_cancelled_trail_too(lite):
+    others = [visit(n, FRI) for n in range(3)]
+    lite.ingest([*others, visit("moved", MON), visit("gone", TUE)], MON)
+    lite.ingest([*others, visit("moved", MON, "cancelled"), visit("moved", FRI)], THU)
+    assert lite.statuses()["Agone"] == "withdrawn"

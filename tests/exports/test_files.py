@@ -165,3 +165,16 @@ def test_a_rejected_row_of_a_workbook_has_its_sheet_and_row_number(lite):
     book.save(content := io.BytesIO())
     lite.ingest(content.getvalue(), name="a.xlsx")
     assert lite.sql("SELECT sheet, line, column_name FROM v_rejected_rows") == [("Sheet", 75, "NHC")]
+
+
+@pytest.mark.parametrize("names", ["José Íñigo Ángel", "Martí Mercè Lluïsa", "Muñoz Pérez"])
+def test_cp850_with_few_accents_is_right_or_refused(lite, names):
+    rows = [visit(n, patient_name=f"{name} Gil") for n, name in enumerate([*names.split(), *["Ana"] * 300])]
+    said = lite.ingest(as_csv(rows).encode("cp850"), status=None).err
+    stored = {name for (name,) in lite.sql("SELECT patient_name FROM patients")}
+    assert stored == {row["patient_name"] for row in rows} or (not stored and '"cp850" from DOS' in said)
+
+
+def test_a_first_file_that_is_cut_just_before_its_last_phone_is_refused(lite):
+    content = as_csv([visit(n) for n in range(30)]).rstrip().removesuffix("000111222")
+    assert "middle of its last row" in lite.ingest(content, status=1).err

@@ -75,6 +75,9 @@ def test_a_copy_that_cannot_be_right_is_refused_and_touches_nothing(lite):
     assert other.read_bytes() == before
     for url in ("backup.db", "mysql://u:secret@localhost/x"):
         assert "secret" not in lite("copy", url, status=2).text
+    secret = "postgresql://u:secret@localhost/x"
+    for words in ([secret], ["copy", "sqlite:///a.db", secret], ["copy", "sqlite:///~/a.db"]):
+        assert "secret" not in lite(*words, status=2).text
     lite.sql("DELETE FROM patients WHERE patient_id = 'P2'")
     assert "deleted by hand" in lite("copy", "sqlite:///new.db", status=1).err
 

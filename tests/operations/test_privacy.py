@@ -207,6 +207,9 @@ def test_a_status_that_may_be_personal_is_shown_only_by_a_dry_run(clinic, others
         if text in said or text in said.lower()
     ] == ['"En sala"', '"XZ"', "6 rows may be personal"]
     assert "Anula su hija Marker" in clinic("ingest", "--dry-run", status=None).text
+    if others:
+        clinic("forget", "P10")
+        assert "En sala" not in clinic("status", status=None).text
 
 
 def test_a_stray_file_with_an_impossible_date_does_not_stop_forget(lite):

@@ -137,3 +137,8 @@ def test_the_upgrade_clears_quoted_statuses_and_forget_clears_them_from_its_copy
     )
     assert released.one("SELECT refusal FROM exports WHERE id = 1") == "Bad. Unknown status in 1 row."
     assert not any(b"655 44" in path.read_bytes() for path in released.folder.glob("noshow.db*"))
+
+
+def test_a_copy_that_is_refused_does_not_upgrade_its_source(released):
+    released("copy", released.url, status=1)
+    assert released.one("SELECT version_num FROM alembic_version") == "0001"

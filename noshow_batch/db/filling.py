@@ -1,0 +1,70 @@
+"""Filling an empty database, at twice the speed of adding to one."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+from sqlalchemy.schema import AddConstraint, DropConstraint
+
+from noshow_batch.db import blocks, bulk
+from noshow_batch.db.schema import APPOINTMENTS
+
+
+@contextmanager
+def alone(db: Session) -> Iterator[None]:
+    """Around a transaction that deletes nothing. SQLite's readers are kept out, unless one is there already.
+
+    That spares the log, through which every page is written twice.
+    """
+    if not bulk.is_sqlite(db):
+        yield
+        return
+    driver: Any = db.connection().connection.driver_connection
+    db.commit()
+    with suppress(sqlite3.OperationalError):
+        driver.execute("PRAGMA journal_mode = DELETE")
+        driver.execute("PRAGMA locking_mode = EXCLUSIVE")
+    driver.execute("PRAGMA foreign_keys = OFF")  # the keys are made with their rows, and looking each up takes a third
+    try:
+        yield
+    except BaseException:
+        db.rollback()  # these cannot change in a transaction
+        raise
+    finally:
+        for pragma in ("foreign_keys = ON", "locking_mode = NORMAL", "journal_mode = WAL"):
+            driver.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def keys_last(db: Session) -> Iterator[None]:
+    """For a writer who packs what it writes. If `appointments` is empty, it is indexed and checked only afterwards."""
+    if blocks.last_id(db) or not _lock_if_unused(db):
+        yield
+        return
+    connection = db.connection()
+    foreign_keys = set() if bulk.is_sqlite(db) else APPOINTMENTS.foreign_key_constraints
+    for index in APPOINTMENTS.indexes:
+        index.drop(connection)
+    for key in foreign_keys:
+        connection.execute(DropConstraint(key))
+    with blocks.unguarded(db):
+        yield
+    for index in APPOINTMENTS.indexes:
+        index.create(connection)
+    for key in foreign_keys:
+        connection.execute(AddConstraint(key))
+
+
+def _lock_if_unused(db: Session) -> bool:
+    """Whether the tables can be altered without waiting for an analyst's query."""
+    if bulk.is_sqlite(db):
+        return True
+    try:
+        with db.connection().begin_nested():
+            db.connection().exec_driver_sql("LOCK appointments, patients NOWAIT")
+    except OperationalError:
+        return False
+    return True
