@@ -9,6 +9,7 @@ import sys
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from unittest import mock
 from zoneinfo import ZoneInfo
@@ -131,7 +132,7 @@ class Clinic:
 
     @property
     def engine(self):
-        return sa.create_engine(self.url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+        return _engine(self.url)
 
     def sql(self, statement):
         """Rows as tuples, with dates as text on both databases."""
@@ -196,6 +197,11 @@ def workbook_rows(path):
 def stamp(path, saved):
     moment = datetime.fromisoformat(saved).replace(tzinfo=ZoneInfo("Europe/Madrid")).timestamp()
     os.utime(path, (moment, moment))
+
+
+@lru_cache(maxsize=4)
+def _engine(url):
+    return sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
 
 
 def _toml(value):

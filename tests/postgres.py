@@ -28,7 +28,9 @@ class Server:
     def __init__(self, durable=False, password="throwaway-secret"):
         self.folder, self.port, self.password = Path(tempfile.mkdtemp(prefix="noshow-pg-")), free_port(), password
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root
-        self.options = f"-h 127.0.0.1 -p {self.port} -k {self.folder}" + ("" if durable else " -F")
+        self.options = f"-h 127.0.0.1 -p {self.port} -k {self.folder}" + (
+            "" if durable else " -F -c full_page_writes=off -c jit=off"
+        )
 
     def __enter__(self):
         (self.folder / "password").write_text(self.password)

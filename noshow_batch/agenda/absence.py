@@ -46,7 +46,7 @@ def settle(stored: pd.DataFrame, export: Export) -> pd.DataFrame:
         return withdrawn(missing, export)
     shown = stored[(stored.feed == export.feed) & stored.status.isin([BOOKED, *OUTCOMES]) & stored.missing_in.isna()]
     agenda = pd.concat([shown[Span.of(export).covers(shown)], lacked.assign(status=BOOKED)])
-    if len(lacked) > len(agenda) / 2:
+    if len(lacked) > len(agenda) / 2 or _has_lost_a_part(missing, stored, export):
         return missing[:0]
     too_many = _too_many(lacked, coming_rows(agenda, export.saved_at))
     return withdrawn(missing[~too_many[missing.index]], export)
@@ -77,12 +77,13 @@ def _lacking(comparison: Comparison, export: Export, judgement: Judgement, feeds
         return []
     is_booked = absent.status == BOOKED
     cut_off = _may_be_cut_off(absent, match, export, feeds) | _were_its_last_rows(absent, match, export, feeds)
-    cut_off |= _has_lost_a_part(absent[is_booked], match, export, judgement)
+    lacked_before = absent.doubt == Doubt.missing
+    cut_off |= lacked_before & _has_lost_a_part(absent[lacked_before], stored, export)
 
     marked_ahead = absent.status.isin(OUTCOMES) & (absent.starts_at.dt.normalize() > export.saved_at)
-    agreed = (absent.doubt == Doubt.missing) & (~cut_off | export.forced) & judgement.confirms
+    agreed = lacked_before & (~cut_off | export.forced) & judgement.confirms
     gone = marked_ahead | (is_booked & (agreed | comparison.moved[absent.index]))
-    may_settle = (~cut_off | export.forced) & (absent.doubt != Doubt.missing)
+    may_settle = (~cut_off | export.forced) & ~lacked_before
     missing_in = pd.Series(export.id, absent.index, "float32").where(may_settle)
     missing = absent.assign(doubt=Doubt.missing.value, feed=judgement.feed, missing_in=missing_in)[is_booked & ~gone]
     # When one file becomes two, the other half's outcomes must not make it look like this one's successor.
@@ -115,13 +116,14 @@ def _were_its_last_rows(absent: pd.DataFrame, match: Match, export: Export, feed
     return absent.id.isin(lost) | (len(lost) == len(backwards))
 
 
-def _has_lost_a_part(missing: pd.DataFrame, match: Match, export: Export, judgement: Judgement) -> bool:
-    """A cancellation takes no past outcome with it. If these patients' are gone too, a site has left the file."""
-    if missing.patient.nunique() <= FEW or not match.rows.status.isin(OUTCOMES).any():
+def _has_lost_a_part(missing: pd.DataFrame, stored: pd.DataFrame, export: Export) -> bool:
+    """A cancellation takes no past outcome with it. If these patients' have left every feed too, a site has gone."""
+    if missing.patient.nunique() <= FEW:
         return False
-    unshown = match.stored[~match.shown & Span.of(export).covers(match.stored)]
-    lost = unshown[unshown.status.isin(OUTCOMES) & (unshown.feed.isna() | unshown.feed.isin(judgement.replaces))]
-    return bool(lost.patient[lost.patient.isin(missing.patient)].nunique() > FEW)
+    outcomes = stored[stored.status.isin(OUTCOMES) & Span.of(export).covers(stored) & is_compared(stored, export)]
+    theirs = outcomes[outcomes.patient.isin(missing.patient)]
+    lost = theirs[theirs.feed.isna()]
+    return bool(outcomes.feed.notna().any() and _is_mass(len(lost), len(theirs)) and lost.patient.nunique() > FEW)
 
 
 def last_rows(rows: pd.DataFrame, numbers: np.ndarray) -> list[int]:

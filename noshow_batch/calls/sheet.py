@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -237,7 +238,9 @@ class _Rows:
 
 def _records(frame: pd.DataFrame) -> list[Any]:
     """Its rows, with None for what is missing."""
-    return list(frame.astype(object).where(frame.notna(), None).itertuples())
+    names, cells = frame.columns.tolist(), frame.to_numpy(object, copy=True)
+    cells[pd.isna(cells)] = None
+    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in cells]
 
 
 def _by_patient(frame: pd.DataFrame) -> dict[int, list[Any]]:

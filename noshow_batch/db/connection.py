@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -108,6 +109,7 @@ def with_defaults(url: URL) -> URL:
     return url.update_query_dict({key: value for key, value in POSTGRESQL_DEFAULTS.items() if key not in url.query})
 
 
+@lru_cache(maxsize=4)  # it keeps no connection, only its compiled statements
 def _engine(url: URL) -> Engine:
     engine = create_engine(with_defaults(url), poolclass=NullPool, hide_parameters=True)
     if engine.dialect.name == "sqlite":

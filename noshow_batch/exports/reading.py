@@ -22,7 +22,10 @@ from noshow_batch.settings import Settings, Source
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".html", ".htm", ".xml", ".zip", ".gz")
 MAX_FILE_BYTES = 2 << 30
 MAX_QUERY_ROWS = 20_000_000
-NOT_TEXT = "it is neither a workbook nor text that we can read, or is cut short. Save it as CSV or xlsx, or set source.encoding."
+NOT_TEXT = (
+    "it is neither a workbook nor text that we can read, or is cut short. "
+    "Save it as CSV or xlsx, or set source.encoding."
+)
 
 
 def find(paths: Sequence[Path]) -> list[Path]:

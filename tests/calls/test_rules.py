@@ -15,6 +15,15 @@ def course(patient="P", days=WEEK, **more):
 
 @pytest.fixture
 def clinic(clinic):
+    return with_nights(clinic)
+
+
+@pytest.fixture
+def lite(lite):
+    return with_nights(lite)
+
+
+def with_nights(clinic):
     """Each night has an export, which books something far ahead."""
     clinic.set(source__mode="changes")
     clinic.night = lambda day, rows=(): (
@@ -36,13 +45,13 @@ def test_one_row_holds_all_of_a_patients_appointments(clinic):
 
 
 @pytest.mark.parametrize("mark", ["deceased", "do_not_call"])
-def test_a_mark_lasts_until_it_is_lifted(lite, mark):
-    assert lite.night(MON, course(**{mark: "Sí"})) == []
-    assert lite.night(TUE, course(**{mark: ""})) == []
-    assert lite.night(WED, course(**{mark: "No"})) == []
-    assert lite.held_back(WED) == {"AP5": mark}
-    lite("calls", "allow", "P")
-    assert lite.night(THU, course(**{mark: ""})) == ["P"]
+def test_a_mark_lasts_until_it_is_lifted(clinic, mark):
+    assert clinic.night(MON, course(**{mark: "Sí"})) == []
+    assert clinic.night(TUE, course(**{mark: ""})) == []
+    assert clinic.night(WED, course(**{mark: "No"})) == []
+    assert clinic.held_back(WED) == {"AP5": mark}
+    clinic("calls", "allow", "P")
+    assert clinic.night(THU, course(**{mark: ""})) == ["P"]
 
 
 def test_a_patient_who_asks_not_to_be_called_is_not(clinic):
@@ -94,11 +103,11 @@ def test_a_new_no_show_ends_the_quiet(clinic):
 
 
 @pytest.mark.parametrize("moved", [TUE, THU], ids=["the one confirmed", "a later one"])
-def test_a_move_ends_the_quiet_and_the_confirmation_does_not_follow(lite, moved):
-    lite.night(MON, course(days=[TUE, THU]))
-    lite("calls", "record", "P", "confirmed", "--date", MON)
-    assert lite.night(TUE, [visit(f"P{moved.day}", WED, patient="P")]) == ["P"]
-    assert lite.sql("SELECT result FROM v_call_list ORDER BY run_date") == [("confirmed",), (None,)]
+def test_a_move_ends_the_quiet_and_the_confirmation_does_not_follow(clinic, moved):
+    clinic.night(MON, course(days=[TUE, THU]))
+    clinic("calls", "record", "P", "confirmed", "--date", MON)
+    assert clinic.night(TUE, [visit(f"P{moved.day}", WED, patient="P")]) == ["P"]
+    assert clinic.sql("SELECT result FROM v_call_list ORDER BY run_date") == [("confirmed",), (None,)]
 
 
 @pytest.mark.parametrize("kept", [TUE, THU], ids=["a later one", "the one confirmed"])
