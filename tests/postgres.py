@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psycopg
 
+MEMORY = Path("/dev/shm")  # the tests make hundreds of databases
+
 
 def binaries():
     """The folder of initdb and pg_ctl, or None."""
@@ -26,7 +28,9 @@ def free_port():
 
 class Server:
     def __init__(self, durable=False, password="throwaway-secret"):
-        self.folder, self.port, self.password = Path(tempfile.mkdtemp(prefix="noshow-pg-")), free_port(), password
+        in_memory = not durable and MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 6 << 30
+        self.folder = Path(tempfile.mkdtemp(prefix="noshow-pg-", dir=MEMORY if in_memory else None))
+        self.port, self.password = free_port(), password
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root
         self.options = f"-h 127.0.0.1 -p {self.port} -k {self.folder}" + (
             "" if durable else " -F -c full_page_writes=off -c jit=off"

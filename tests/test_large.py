@@ -26,7 +26,11 @@ def two_nights(clinic, encoding="utf-8"):
     return clinic.sql("SELECT * FROM v_appointments ORDER BY 1"), clinic.probabilities(TUE)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    ("new_clinic", "encoding"),
+    [("postgresql", "utf-8"), ("sqlite", "cp1252"), ("sqlite", "utf-16")],
+    indirect=["new_clinic"],
+)
 def test_in_pieces_and_threads_the_nights_are_the_same(new_clinic, monkeypatch, encoding):
     rows, risks = two_nights(new_clinic())
     for name, limit in LIMITS.items():

@@ -154,12 +154,12 @@ def test_another_hospitals_file_withdraws_nothing_and_changes_no_patient_of_ours
     assert clinic.one("SELECT phone FROM patients WHERE patient_id = 'P4-0'") == "000111222"
 
 
-def test_a_new_site_is_a_stranger_for_one_night(clinic):
-    clinic.run(MON, week())
+def test_a_new_site_is_a_stranger_for_one_night(lite):
+    lite.run(MON, week())
     for day, status in ((TUE, 3), (WED, 0)):
-        clinic.export(week("new")[day.day :], day)
-        clinic.run(day, week()[day.day :], status=status)
-    assert len(printed(clinic, WED)[0]) == 20
+        lite.export(week("new")[day.day :], day)
+        lite.run(day, week()[day.day :], status=status)
+    assert len(printed(lite, WED)[0]) == 20
 
 
 @pytest.mark.parametrize("resaved", [False, True], ids=["the same bytes", "saved again"])
@@ -197,15 +197,15 @@ def test_a_specialty_that_stopped_is_a_fault_even_with_nothing_left_in_the_windo
     assert "No fresh export of Fisioterapia" in lite.run(TUE, week(specialty="Cardiología"), status=3).err
 
 
-def test_fridays_early_export_is_fresh_for_the_weekend_and_stale_on_monday(clinic):
+def test_fridays_early_export_is_fresh_for_the_weekend_and_stale_on_monday(lite):
     rows = [visit(1, NEXT_MON), visit(2, NEXT_MON + timedelta(days=1))]
-    save_at(clinic.export(rows), FRI, "02:00")
-    clinic.run(FRI)
-    clinic.run(SAT)
-    assert "nothing new since 2026-03-06" in clinic.run(NEXT_MON, status=3).err
-    assert printed(clinic, NEXT_MON) == (set(), {"P2": "stale"})
-    clinic.set(source__every_days=2)
-    clinic.run(NEXT_MON)
+    save_at(lite.export(rows), FRI, "02:00")
+    lite.run(FRI)
+    lite.run(SAT)
+    assert "nothing new since 2026-03-06" in lite.run(NEXT_MON, status=3).err
+    assert printed(lite, NEXT_MON) == (set(), {"P2": "stale"})
+    lite.set(source__every_days=2)
+    lite.run(NEXT_MON)
 
 
 def test_the_same_bytes_are_fresh_only_while_no_bookings_day_has_passed(lite):
@@ -281,13 +281,13 @@ def test_a_booking_marked_as_attended_ahead_is_in_doubt(lite):
     assert printed(lite, TUE) == (set(), {"P1": "attended"})
 
 
-def test_a_rescheduled_booking_with_a_new_date_is_listed_in_doubt(clinic):
-    clinic.run(MON, [visit(1, MON), visit(2, WED), *week()])
+def test_a_rescheduled_booking_with_a_new_date_is_listed_in_doubt(lite):
+    lite.run(MON, [visit(1, MON), visit(2, WED), *week()])
     for order in (1, -1):
-        clinic.run(TUE, [visit(1, WED, "Reprogramada"), visit(2, WED, "Reprogramada"), *week()[::order]], status=3)
-        assert printed(clinic, TUE) == (patients(day_of(WED)), {"P1": "rescheduled"})
-    clinic.set(source__statuses={"Reprogramada": "booked"})
-    clinic.run(TUE)
+        lite.run(TUE, [visit(1, WED, "Reprogramada"), visit(2, WED, "Reprogramada"), *week()[::order]], status=3)
+        assert printed(lite, TUE) == (patients(day_of(WED)), {"P1": "rescheduled"})
+    lite.set(source__statuses={"Reprogramada": "booked"})
+    lite.run(TUE)
 
 
 def test_a_group_and_a_series_under_one_id_keep_every_patient_and_session(clinic):

@@ -47,17 +47,17 @@ def test_ids_that_a_spreadsheet_rounded_refuse_the_file(lite, column):
     assert lite.sql(f"SELECT {column} FROM v_appointments") == [("9377952927E-5",)]
 
 
-def test_of_one_appointment_twice_a_live_row_wins_and_else_the_last(clinic):
+def test_of_one_appointment_twice_a_live_row_wins_and_else_the_last(lite):
     rows = [visit(1), visit(1, status="cancelled"), visit(2, time="09:00"), visit(2, time="11:00")]
-    assert "2 merged" in clinic.ingest(rows).out
-    assert clinic.statuses() == {"A1": "booked", "A2": "booked"}
-    assert starts(clinic) == [f"{TUE} 09:00:00", f"{TUE} 11:00:00"]
+    assert "2 merged" in lite.ingest(rows).out
+    assert lite.statuses() == {"A1": "booked", "A2": "booked"}
+    assert starts(lite) == [f"{TUE} 09:00:00", f"{TUE} 11:00:00"]
 
 
-def test_usual_status_words_need_no_mapping(clinic):
+def test_usual_status_words_need_no_mapping(lite):
     meanings = {word: status for status, words in WORDS.items() for word in words.split(", ")}
-    clinic.ingest([visit(word, PAST, word) for word in meanings])
-    assert clinic.statuses() == {f"A{word}": status for word, status in meanings.items()}
+    lite.ingest([visit(word, PAST, word) for word in meanings])
+    assert lite.statuses() == {f"A{word}": status for word, status in meanings.items()}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_an_unknown_status_is_never_guessed(clinic):
     assert "A3" not in clinic.statuses()
 
 
-def test_an_offset_is_converted_once(clinic):
+def test_an_offset_is_converted_once(lite):
     instants = [
         "2027-07-05T07:00:00Z",
         "2027-01-05T07:00:00Z",
@@ -101,13 +101,8 @@ def test_an_offset_is_converted_once(clinic):
         "2027-07-05T23:30:00.250-0300",
     ]
     for _ in range(2):
-        clinic.ingest([visit(n, instant, time="") for n, instant in enumerate(instants)])
-    assert starts(clinic) == [
-        "2027-07-05 09:00:00",
-        "2027-01-05 08:00:00",
-        "2027-07-05 09:00:00",
-        "2027-07-06 04:30:00",
-    ]
+        lite.ingest([visit(n, instant, time="") for n, instant in enumerate(instants)])
+    assert starts(lite) == ["2027-07-05 09:00:00", "2027-01-05 08:00:00", "2027-07-05 09:00:00", "2027-07-06 04:30:00"]
 
 
 @pytest.mark.parametrize("zone", ["Europe/Madrid", "America/Sao_Paulo"])

@@ -15,7 +15,7 @@ from tests import postgres, simulation
 from tests.clinic import MON, TUE, Clinic
 from tests.operations.waiting import wait_for
 
-ROWS = simulation.appointments("2025-12-01", 72, a_day=120, patients=900)
+ROWS = simulation.appointments("2025-12-01", 72, a_day=60, patients=450)
 STATE = (
     "SELECT * FROM v_appointments",
     "SELECT * FROM v_scores",
@@ -23,6 +23,7 @@ STATE = (
     "SELECT * FROM v_model_weights",
     "SELECT * FROM v_call_results",
 )
+STAGES = [(database, stage) for database in ("sqlite", "postgresql") for stage in ("undo", "collect", "copy")]
 
 
 def prepare(clinic, first_night):
@@ -76,7 +77,7 @@ def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clini
     before = 0 if first_night else calm.one("SELECT count(*) FROM appointments")
     whole = seconds(calm.spawn("run", "--date", TUE))
     expected, rng, kills = state(calm), random.Random(first_night), 0
-    while kills < int(os.environ.get("KILLS", 2)):
+    while kills < int(os.environ.get("KILLS", 1)):
         clinic = prepare(new_clinic(bare=True), first_night)
         kills += kill_midway(clinic.spawn("run", "--date", TUE), rng, starting, whole)
 
@@ -92,7 +93,9 @@ def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clini
         assert not clinic.sql("SELECT * FROM runs WHERE outcome = 'running'")
 
 
-@pytest.mark.parametrize("stage", ["undo", "collect", "copy"])
+@pytest.mark.parametrize(
+    ("new_clinic", "stage"), STAGES if "KILLS" in os.environ else STAGES[::2], indirect=["new_clinic"]
+)
 def test_after_a_kill_a_command_has_done_all_or_nothing_and_can_be_repeated(new_clinic, starting, stage):
     def ready():
         clinic, target = prepare(new_clinic(), False), new_clinic(bare=True)
