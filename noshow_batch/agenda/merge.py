@@ -65,7 +65,7 @@ def _merge_rows(match: Match, last_id: int, export: Export, judgement: Judgement
     displaced = _displaced(match, is_new, judgement)
     id_is_free |= np.isin(match.holders, [*retired.index, *displaced.index])
     added = _add(match, last_id, is_new, id_is_free, names, judgement)
-    numbers = np.append(match.stored.id.to_numpy(), 0)[match.places]
+    numbers = np.append(match.stored.id.to_numpy(), np.int32(0))[match.places]
     numbers[is_new] = added.id
     return Merge(pd.concat([updated, *(part for part in (retired, displaced) if len(part))]), added, numbers)
 
