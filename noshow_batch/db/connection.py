@@ -38,8 +38,8 @@ def open_database(
 ) -> Iterator[Session]:
     """A session that is alone on an up-to-date database. What is not committed is rolled back.
 
-    Only a command that loads no appointments may do without the `repair` of their blocks, and only one that moves
-    the data elsewhere without the `check` of the database.
+    Only a command that takes in no export may do without the `repair` of the appointments' blocks, and only one
+    that moves the data elsewhere without the `check` of the database.
     """
     with connect(settings) as connection, locked(connection, settings, wait=wait):
         if check:
