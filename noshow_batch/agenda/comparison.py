@@ -9,13 +9,14 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.agenda import patients, renumbering, repeats, spans
 from noshow_batch.agenda.patients import People
-from noshow_batch.agenda.repeats import Mask, Match
+from noshow_batch.agenda.repeats import Match
 from noshow_batch.columns import MARKS
 from noshow_batch.db import appointments, blocks, forgotten
 from noshow_batch.db import patients as patient_rows
 from noshow_batch.db.schema import Json
 from noshow_batch.exports import values
 from noshow_batch.exports.validate import Validated
+from noshow_batch.exports.values import Mask
 from noshow_batch.vocabulary import BOOKED, fold
 
 

@@ -11,10 +11,11 @@ from noshow_batch.agenda.comparison import Comparison
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.frames import differ, plain
 from noshow_batch.agenda.judge import is_compared, was_settled_on_its_day
-from noshow_batch.agenda.repeats import Mask, Match
+from noshow_batch.agenda.repeats import Match
 from noshow_batch.agenda.spans import Span
 from noshow_batch.columns import APPOINTMENT_COLUMNS
 from noshow_batch.db.schema import Export
+from noshow_batch.exports.values import Mask
 from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, WITHDRAWN, Doubt, Standing
 
 

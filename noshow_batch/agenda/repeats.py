@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from noshow_batch.db.schema import NEVER_SHOWN
 from noshow_batch.exports import values
+from noshow_batch.exports.values import Mask
 from noshow_batch.moments import have_times
 from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, fold
 
 DERIVED = "~"  # starts an id that we made from the patient, start and specialty
-Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
 _COMPARED = ["appointment_id", "patient", "starts_at", "specialty", "status"]
 

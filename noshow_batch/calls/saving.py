@@ -21,9 +21,10 @@ def write_workbooks(db: Session, settings: Settings, sheets: list[Sheet], words:
     own = {folder.path(settings, run_date, "xlsx", sheet.part): sheet for sheet in sheets}
     changed = [row for sheet in sheets for row in sheet.every_row if row.change]
     of_this_list = {name for name, record in known.items() if record.run_date == run_date}
-    copies = [path for path in folder.workbooks(settings) if printable(path.name) in of_this_list]
+    present = folder.workbooks(settings) if changed else []
+    copies = [path for path in present if printable(path.name) in of_this_list]
     notes = []
-    for path in dict.fromkeys([*own, *(copies if changed else [])]):
+    for path in dict.fromkeys([*own, *copies]):
         name, sheet = printable(path.name), own.get(path)
         stamp, record = _stamp(path), known.get(name)
         if stamp and not (record and record.stamp == stamp):

@@ -6,7 +6,6 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from noshow_batch import memory, parallel
 from noshow_batch.columns import COLUMNS, MARKS, STATUS_COLUMNS, Kind, of_kind, with_parts
@@ -15,10 +14,10 @@ from noshow_batch.exports import cells, dates, headers, marks, names, statuses, 
 from noshow_batch.exports.rejects import Problem
 from noshow_batch.exports.suspects import Suspicion
 from noshow_batch.exports.table import RawTable
+from noshow_batch.exports.values import Mask
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import ATTENDED, CANCELLED, NO_SHOW, fold
 
-Mask = NDArray[np.bool_]
 MANY_UNCLEAR, MOSTLY = 20, 0.5  # patients, and their share
 
 

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from noshow_batch.columns import NEEDED, STATUS_COLUMNS
 from noshow_batch.exports import headings
 from noshow_batch.exports.headers import Header
+from noshow_batch.exports.values import Mask
 
 TELLING_COLUMNS = (*NEEDED, *STATUS_COLUMNS, "appointment_id", "time")
 PRINTED_ONCE = ("starts_at", "specialty")
 _FOOTER = r"(?i)^\W*(?:sub|gran |grand )?(?:total|suma|sum\b|p[aá]g(?:ina|e)?\b)"
-Mask = NDArray[np.bool_]
 
 
 def flatten(cells: pa.Table, header: Header) -> pa.Table:

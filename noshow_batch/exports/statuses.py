@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from noshow_batch.exports import names, values, words
+from noshow_batch.exports.values import Mask
 from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, NO_SHOW, OUTCOMES, STATUSES, fold, split_words
 
 RESCHEDULED = "rescheduled"
@@ -19,7 +19,6 @@ FREE_SLOTS = set(map(fold, words.OTHER["free_slots"]))
 UNKNOWN = "unknown status word"
 YES_NO = {"attended": {True: ATTENDED, False: NO_SHOW}, "missed": {True: NO_SHOW, False: ATTENDED}}
 SHORT_CODE, SEVERAL_PATIENTS, MOST_WORDS = 3, 3, 20
-Mask = NDArray[np.bool_]
 
 
 class Statuses(NamedTuple):

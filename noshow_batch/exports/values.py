@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from noshow_batch.vocabulary import fold, unaccented
 
+Mask = NDArray[np.bool_]
+
 YES = frozenset({"1", "si", "s", "yes", "y", "true", "t", "verdadero", "v", "x", "sim"})
 NO = frozenset({"0", "no", "n", "false", "f", "falso", "nao", "non"})
 EMPTY = ("", "NULL", "\\N")
