@@ -1,25 +1,20 @@
 """The `noshow` command. Each one imports what it needs, so that `--help` answers at once."""
 
-import atexit
-import gc
-import io
 import json
 import logging
-import os
 import re
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 from typer import Argument, Context, Option
 
-from noshow_batch import progress
+from noshow_batch import process, progress
 from noshow_batch.errors import Fault, NoshowError, UsageError, describe
 from noshow_batch.printable import printable_lines
 from noshow_batch.vocabulary import RESULTS, RecipeName, Solver
@@ -52,23 +47,8 @@ ExportName = Annotated[str, Argument(metavar="NAME_OR_ID", help="As `noshow expo
 PatientId = Annotated[str, Argument(help="The record number, as the export gives it.")]
 
 
-class _Terminal(logging.StreamHandler[TextIO]):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable_lines(super().format(record))
-
-
 def main() -> None:
-    logging.basicConfig(handlers=[logging.NullHandler()])  # libraries' messages may quote data
-    logging.captureWarnings(True)
-    log.handlers = [_Terminal()]
-    log.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # an accent must not fail a finished night
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it rolls back, as Ctrl-C does
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the fit's blocks are too small to share out
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy can reuse what Arrow frees
-    atexit.register(gc.freeze)  # or the last collection takes a twentieth of a night
-    gc.set_threshold(100_000)  # or a tenth of a night goes on scanning imported modules for garbage
+    process.prepare(log)
     try:
         _refuse_stray_passwords(sys.argv[1:])
         app(prog_name="noshow")
@@ -451,6 +431,7 @@ def _say(*texts: object) -> None:
 def _settings(context: Context) -> "Settings":
     from noshow_batch.settings import load
 
+    process.libraries_are_loaded()
     return load(context.obj)
 
 

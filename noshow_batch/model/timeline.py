@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from noshow_batch.model.logistic import Array
 from noshow_batch.vocabulary import ATTENDED, CANCELLED, FREEING, NO_SHOW, REACHED, WITHDRAWN
@@ -78,9 +76,8 @@ class Timeline:
     settled: Array  # it has an outcome
     missed: Array
     reached: Array  # the patient confirmed it by phone
-    asked: Array | slice = field(
-        default_factory=lambda: slice(None)
-    )  # the rows that questions are answered for, in order
+    # The rows that questions are answered for, in order.
+    asked: Array | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
     def build(
@@ -112,10 +109,11 @@ class Timeline:
     @cached_property
     def course(self) -> Array:
         """A number for each patient in each specialty."""
-        keys = self.rows.patient.to_numpy(np.int64, copy=True)
-        keys *= len(self.rows.specialty.cat.categories)
-        keys += self.rows.specialty.cat.codes.to_numpy()
-        return np.asarray(pc.dictionary_encode(pa.array(keys)).indices.to_numpy())
+        patients, specialties = self.rows.patient.to_numpy(), self.rows.specialty.cat
+        count = len(specialties.categories)
+        smallest = np.min_scalar_type((int(patients.max(initial=0)) + 1) * count)  # it is three times as quick to hash
+        keys = patients.astype(smallest) * count + specialties.codes.to_numpy(smallest)
+        return np.asarray(pd.factorize(keys)[0], np.int32)
 
     @cached_property
     def cancelled(self) -> Array:
