@@ -12,12 +12,12 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from noshow_batch import settings
+from noshow_batch.arrays import Array
 from noshow_batch.calls.rehearsal import Rehearsal, with_capacity
 from noshow_batch.db import patients
 from noshow_batch.db.connection import open_database
 from noshow_batch.model import backtest, metrics, train
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.recipes import RECIPES
 
 REST_DAYS = 7

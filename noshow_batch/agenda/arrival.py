@@ -8,8 +8,6 @@ import pandas as pd
 from noshow_batch.db.schema import Export
 from noshow_batch.vocabulary import Standing
 
-FEW = 5  # so many odd rows are never taken for a broken export
-
 
 @dataclass(frozen=True)
 class Arrival:

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from sqlalchemy.orm import Session
 
-from noshow_batch.agenda import patients, renumbering, repeats, spans
+from noshow_batch.agenda import duplicates, patients, renumbering, repeats, spans
 from noshow_batch.agenda.patients import People
 from noshow_batch.agenda.repeats import Match
+from noshow_batch.arrays import Mask
 from noshow_batch.columns import MARKS
 from noshow_batch.db import appointments, blocks, forgotten
 from noshow_batch.db import patients as patient_rows
 from noshow_batch.db.schema import Json
 from noshow_batch.exports import values
 from noshow_batch.exports.validate import Validated
-from noshow_batch.exports.values import Mask
 from noshow_batch.vocabulary import BOOKED, fold
 
 
@@ -41,8 +41,8 @@ def compare(
     """It writes nothing."""
     remembered = _without_forgotten(db, valid.rows)
     spellings = [*blocks.specialties(db), *named_specialties]
-    spelt = remembered.assign(specialty=repeats.one_spelling(remembered.specialty, spellings))
-    rows = repeats.one_row_each(spelt, changes=changes)
+    spelt = remembered.assign(specialty=_one_spelling(remembered.specialty, spellings))
+    rows = duplicates.one_row_each(spelt, changes=changes)
     # Every rule is about the days that an export covers, those still to come, or the ids that it names.
     since = pd.Series([saved_at, spelt.starts_at.min(), valid.rejected.starts_at.min()]).min().normalize()
     ids = pd.concat([frame.appointment_id for frame in (rows, valid.rejected) if "appointment_id" in frame])
@@ -116,3 +116,9 @@ def _described(rejected: pd.DataFrame, people: People, stored: pd.DataFrame, spe
         specialty=values.rename(rejected.specialty.array, lambda name: known.get(fold(name))),
         may_be_booked=is_open & (rejected.starts_at.notna() | ~is_stored),
     )
+
+
+def _one_spelling(specialties: pd.Series, known: list[str]) -> pd.Categorical:
+    """Spell each specialty as it is in `known`, or else as the file most often does."""
+    spellings = {fold(name): name for name in reversed([*known, *specialties.value_counts().index])}
+    return values.rename(specialties.array, lambda name: spellings[fold(name)])

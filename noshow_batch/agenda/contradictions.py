@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from noshow_batch.agenda.arrival import FEW
 from noshow_batch.agenda.patients import People
 from noshow_batch.agenda.repeats import Match
+from noshow_batch.agenda.shares import FEW, is_most
 from noshow_batch.errors import Refused
 from noshow_batch.exports.ending import CUT_SHORT
 from noshow_batch.vocabulary import OUTCOMES, digits
@@ -16,7 +16,7 @@ def refuse_swapped_outcomes(match: Match) -> None:
     pairs = match.pairs("status")
     both = pairs[pairs.status.isin(OUTCOMES) & pairs.stored_status.isin(OUTCOMES)]
     swapped = int(((both.status == OUTCOMES[0]) != (both.stored_status == OUTCOMES[0])).sum())
-    if swapped >= FEW and swapped > len(both) / 2:
+    if is_most(swapped, len(both)):
         raise Refused(
             f"it reverses {swapped:,} of the {len(both):,} known outcomes that it repeats, so attended "
             f"and no_show may be swapped. Check [source.statuses]. {FORCE}"
@@ -29,7 +29,7 @@ def refuse_row_numbers(match: Match, renumbered: pd.DataFrame) -> None:
     holders = match.stored[["patient", "starts_at"]].take(match.holders[named])
     other_patient = holders.patient != match.rows.patient.to_numpy()[named]
     strangers = int((other_patient & ~holders.index.isin(renumbered.index)).sum())
-    if strangers >= FEW and strangers > len(holders) / 2:
+    if is_most(strangers, len(holders)):
         raise Refused(
             f"{strangers:,} of the {len(holders):,} stored appointment ids that it repeats belong to other patients, "
             f"so they may be row numbers, or another hospital's. {FORCE}"
@@ -44,7 +44,7 @@ def refuse_lost_zeros(people: People, ids_with_zeros: pd.Series) -> None:
     """Opened and saved in Excel, 00123 becomes 123: a new patient, without the old one's marks."""
     new = people.given.patient_id[people.stored.is_new]
     shortened = int(new.isin(ids_with_zeros.str.lstrip("0")).sum())
-    if shortened >= FEW and shortened > len(new) / 2:
+    if is_most(shortened, len(new)):
         raise Refused(
             f"{shortened:,} of its patient ids are stored ones without their leading zeros. Export it again with "
             "that column as text or, if they really are other patients, take it with `noshow ingest --force`."

@@ -20,3 +20,8 @@ def differ(old: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
         before, after = old[name].array, new[name].array
         differs |= np.asarray(before != after) & ~(before.isna() & after.isna())
     return pd.Series(differs, old.index)
+
+
+def stacked(*frames: pd.DataFrame) -> pd.DataFrame:
+    """One under another. An empty one is left out, as its types could spoil the others'."""
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1])

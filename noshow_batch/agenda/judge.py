@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from noshow_batch.agenda.arrival import FEW, Arrival, Judgement
+from noshow_batch.agenda.arrival import Arrival, Judgement
 from noshow_batch.agenda.comparison import Comparison
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.repeats import Match
+from noshow_batch.agenda.shares import FEW
 from noshow_batch.agenda.spans import Span
+from noshow_batch.arrays import Mask
 from noshow_batch.db.schema import Export
-from noshow_batch.exports.values import Mask
 from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, WITHDRAWN, Doubt, Standing
 

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from noshow_batch.agenda.arrival import FEW, Judgement
+from noshow_batch.agenda.arrival import Judgement
 from noshow_batch.agenda.frames import differ
+from noshow_batch.agenda.shares import is_most
+from noshow_batch.arrays import Array
 from noshow_batch.columns import MARKS, PATIENT_DETAILS
 from noshow_batch.db.schema import NEVER_SHOWN, Export
 from noshow_batch.exports.validate import Validated
@@ -65,7 +67,7 @@ def loses_most_phones(people: People) -> bool:
     """That is a broken column, and not the hospital removing them one by one."""
     had_one = people.stored.phone.notna() & people.given.has_rows
     lost = (had_one & people.given.no_phone).sum()
-    return bool(lost > FEW and lost > had_one.sum() / 2)
+    return is_most(lost, had_one.sum())
 
 
 def ages(rows: pd.DataFrame, stored_birth_dates: pd.Series) -> pd.Series:
@@ -80,7 +82,7 @@ def ages(rows: pd.DataFrame, stored_birth_dates: pd.Series) -> pd.Series:
     return rows.age.mask(years.notna() & (own | rows.age.isna()), years)
 
 
-def _latest(column: pd.Series, codes: np.ndarray, count: int) -> pd.Series:
+def _latest(column: pd.Series, codes: Array, count: int) -> pd.Series:
     given = np.flatnonzero(column.notna())
     last = np.full(count, -1)
     np.maximum.at(last, codes[given], given)
@@ -88,7 +90,7 @@ def _latest(column: pd.Series, codes: np.ndarray, count: int) -> pd.Series:
     return latest.astype("str") if latest.dtype == "category" else latest
 
 
-def _calendar_number(moments: np.ndarray) -> np.ndarray:
+def _calendar_number(moments: Array) -> Array:
     """20270104 for 4 January 2027."""
     codes, days = pd.factorize(moments.astype("datetime64[D]").astype("datetime64[s]"))
     days = pd.DatetimeIndex(days)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from noshow_batch.agenda import repeats
+from noshow_batch import stored_ids
 from noshow_batch.agenda.patients import People
 from noshow_batch.agenda.repeats import Match
 from noshow_batch.vocabulary import BOOKED, fold
@@ -14,13 +14,13 @@ def candidates(match: Match) -> pd.DataFrame:
     stored, new = match.stored, match.rows[~match.known]
     if stored.empty:
         return stored
-    derived = repeats.is_derived(new.appointment_id)
+    derived = stored_ids.is_derived(new.appointment_id)
     possible = np.zeros(len(stored), bool)
     possible[match.holders[~match.known & (match.holders >= 0)]] = True
     if derived.any():
         possible |= ((stored.status == BOOKED) & stored.starts_at.isin(new.starts_at[derived])).to_numpy()
     if (shared := new.appointment_id[new.shares_id | (match.holders[~match.known] >= 0)]).size:
-        possible |= repeats.given_ids(stored).isin(shared).to_numpy()
+        possible |= stored_ids.given(stored).isin(shared).to_numpy()
     return stored[possible & ~match.shown]
 
 
@@ -31,7 +31,7 @@ def find(match: Match, unshown: pd.DataFrame, holders: pd.DataFrame, people: Peo
     """
     if unshown.empty:
         return unshown[["patient"]].assign(new_patient=0)
-    earlier = unshown.assign(given=repeats.given_ids(unshown), place=unshown.index)
+    earlier = unshown.assign(given=stored_ids.given(unshown), place=unshown.index)
     earlier = earlier[["place", "patient", "given", "starts_at"]].merge(_person(holders, holders.id))
     new = match.rows[~match.known]
     later = new[new.appointment_id.isin(earlier.given) | new.starts_at.isin(earlier.starts_at)]
@@ -39,7 +39,7 @@ def find(match: Match, unshown: pd.DataFrame, holders: pd.DataFrame, people: Peo
         _person(people.given[people.stored.id.isin(later.patient)], people.stored.id)
     )
     pairs = earlier.merge(later, on="name", suffixes=("", "_new"))
-    same_slot = repeats.is_derived(pairs.appointment_id) & (pairs.starts_at == pairs.starts_at_new)
+    same_slot = stored_ids.is_derived(pairs.appointment_id) & (pairs.starts_at == pairs.starts_at_new)
     same_person = (pairs.phone == pairs.phone_new) | (pairs.birth_date == pairs.birth_date_new)
     pairs = pairs[
         ((pairs.given == pairs.appointment_id) | same_slot) & same_person & (pairs.patient != pairs.patient_new)

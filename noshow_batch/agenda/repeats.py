@@ -1,4 +1,4 @@
-"""Which rows are the same appointment, within an export and against what is stored."""
+"""Which stored appointment each of an export's rows repeats."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from noshow_batch import stored_ids
+from noshow_batch.arrays import Mask
+from noshow_batch.columns import APPOINTMENT_COLUMNS
 from noshow_batch.db.schema import NEVER_SHOWN
-from noshow_batch.exports import values
-from noshow_batch.exports.values import Mask
 from noshow_batch.moments import have_times
-from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, fold
+from noshow_batch.vocabulary import BOOKED, CANCELLED
 
-DERIVED = "~"  # starts an id that we made from the patient, start and specialty
 Places = NDArray[np.intp]
 _COMPARED = ["appointment_id", "patient", "starts_at", "specialty", "status"]
 
@@ -47,6 +47,11 @@ class Match:
         shown[self.places[self.placed]] = True
         return shown
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of an appointment that the export has."""
+        return [name for name in APPOINTMENT_COLUMNS if name in self.rows]
+
     def with_columns(self, **columns: pd.Series) -> "Match":
         return replace(self, rows=self.rows.assign(**columns))
 
@@ -55,29 +60,6 @@ class Match:
         theirs = {name: self.rows[name].array[self.known] for name in columns}
         ours = {f"stored_{name}": self.stored[name].array.take(self.places[self.known]) for name in columns}
         return pd.DataFrame(theirs | ours, self.places[self.known])
-
-
-def one_spelling(specialties: pd.Series, known: list[str]) -> pd.Categorical:
-    """Spell each specialty as it is in `known`, or else as the file most often does."""
-    spellings = {fold(name): name for name in reversed([*known, *specialties.value_counts().index])}
-    return values.rename(specialties.array, lambda name: spellings[fold(name)])
-
-
-def one_row_each(rows: pd.DataFrame, *, changes: bool) -> pd.DataFrame:
-    """One row for each appointment, in the order of their days and then of the file.
-
-    Each has an `appointment_id`. `shares_id` tells those of a group or a series.
-    """
-    rows = rows.assign(appointment_id=_with_derived_ids(rows), shares_id=False)
-    if len(pc.unique(pa.array(rows.appointment_id))) < len(rows):
-        twins = rows[rows.appointment_id.duplicated(keep=False)]
-        twins = twins.assign(day=twins.starts_at.dt.normalize())
-        outdated = _outdated_changes(twins) if changes else _outdated_in_snapshot(twins)
-        rows = rows.drop(index=outdated)
-        rows = rows.assign(shares_id=rows.appointment_id.duplicated(keep=False))
-    if not rows.starts_at.dt.normalize().is_monotonic_increasing:
-        rows = rows.take(np.argsort(rows.starts_at.to_numpy("datetime64[D]"), kind="stable"))
-    return rows.reset_index(drop=True)
 
 
 def find(stored: pd.DataFrame, rows: pd.DataFrame) -> Match:
@@ -101,7 +83,7 @@ def find(stored: pd.DataFrame, rows: pd.DataFrame) -> Match:
     if free.any():
         right = stored.loc[free, ["id", *_COMPARED]]
         theirs = _keys(left, left.appointment_id).assign(series=_in_a_series(rows))
-        found = _pair_off(theirs, _keys(right, given_ids(right)))
+        found = _pair_off(theirs, _keys(right, stored_ids.given(right)))
         places[found.index] = found
     return Match(stored, rows, places, holders)
 
@@ -127,61 +109,12 @@ def in_rejected_rows(match: Match, rejected: pd.DataFrame, since: pd.Timestamp) 
     nameless = rejected[rejected.appointment_id.isna()]
     days = pd.MultiIndex.from_arrays([bookings.patient.astype(float), bookings.starts_at.dt.normalize()])
     unreadable[bookings.index] = (
-        given_ids(bookings).isin(rejected.appointment_id.dropna())
+        stored_ids.given(bookings).isin(rejected.appointment_id.dropna())
         | days.isin(pd.MultiIndex.from_arrays([nameless.patient, nameless.starts_at.dt.normalize()]))
         | (bookings.patient.isin(nameless.patient[nameless.starts_at.isna()]) & (bookings.starts_at >= since))
         | bookings.starts_at.isin(nameless.starts_at[nameless.patient.isna()])
     )
     return unreadable
-
-
-def given_ids(stored: pd.DataFrame) -> pd.Series:
-    """The ids as exports give them. Ours are unique, so those that share one end in `#number` or `@start`."""
-    ids = stored.appointment_id
-    odd = stored[ids.str.contains("#", regex=False) | ids.str.contains("@", regex=False)]
-    if odd.empty:
-        return ids
-    bare = odd.appointment_id.str.replace(r"(#\d+|@\d{4}-\d\d-\d\d( [\d:]{8})?)$", "", regex=True)
-    is_ours = ~odd.appointment_id.str.contains(r"#\d+$") | (odd.appointment_id == numbered(bare, odd.id))
-    return ids.mask(is_ours.reindex(ids.index, fill_value=False), bare)
-
-
-def numbered(ids: pd.Series, numbers: pd.Series) -> pd.Series:
-    return ids.astype("str") + "#" + numbers.astype("int64").astype("str")
-
-
-def is_derived(ids: pd.Series) -> pd.Series:
-    return ids.str.startswith(DERIVED)
-
-
-def _with_derived_ids(rows: pd.DataFrame) -> pd.Series:
-    ids = rows.get("appointment_id", pd.Series(index=rows.index, dtype="str"))
-    if not ids.hasnans:
-        return ids
-    bare = rows[ids.isna()]
-    specialty = pd.Series(values.rename(bare.specialty.array, fold), bare.index).astype("str")
-    start = pa.array(bare.starts_at).cast(pa.string()).to_pandas().set_axis(bare.index)
-    return ids.fillna(DERIVED + bare.patient_id.astype("str") + "|" + start + "|" + specialty)
-
-
-def _outdated_in_snapshot(twins: pd.DataFrame) -> pd.Index:
-    """Of one id, patient and day, a live row beats a cancelled one, and otherwise the last wins.
-
-    A cancelled row beside a single live day is the trail of a move. Beside several it is a session of a series.
-    """
-    twins = twins.assign(live=twins.status != CANCELLED)
-    kept = twins.sort_values("live", kind="stable").drop_duplicates(
-        ["appointment_id", "patient_id", "day"], keep="last"
-    )
-    live_days = kept.groupby(["appointment_id", "patient_id"], observed=True).live.transform("sum")
-    return twins.index.difference(kept.index[kept.live | (live_days != 1)])
-
-
-def _outdated_changes(twins: pd.DataFrame) -> pd.Index:
-    """The last row of an id and patient wins, but does not erase an outcome on another day."""
-    same_day_later = twins.duplicated(["appointment_id", "patient_id", "day"], keep="last")
-    any_later = twins.duplicated(["appointment_id", "patient_id"], keep="last")
-    return twins.index[same_day_later | (any_later & ~twins.status.isin(OUTCOMES))]
 
 
 def _in_a_series(rows: pd.DataFrame) -> pd.Series:
@@ -200,7 +133,7 @@ def _keys(frame: pd.DataFrame, given: pd.Series) -> pd.DataFrame:
             "day": day,
             "specialty": frame.specialty.astype("str"),
             "holds_id": frame.appointment_id == given,
-            "derived": is_derived(given),
+            "derived": stored_ids.is_derived(given),
             "timeless": ~have_times(frame.starts_at),
             "cancelled": frame.status == CANCELLED,
         }

@@ -5,8 +5,8 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.db.schema import Export, Json
 
 
@@ -23,7 +23,7 @@ class Span:
         days = [date.fromisoformat(day) for ends in export.spans.values() for day in ends]
         return cls(frozenset(export.spans), min(days, default=date.max), max(days, default=date.min))
 
-    def covers(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
+    def covers(self, rows: pd.DataFrame) -> Mask:
         days = rows.starts_at.to_numpy("datetime64[D]")
         within = (days >= np.datetime64(self.first_day)) & (days <= np.datetime64(self.last_day))
         return np.asarray(within & rows.specialty.isin(self.specialties).to_numpy())

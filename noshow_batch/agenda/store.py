@@ -6,7 +6,7 @@ from datetime import timedelta
 import pandas as pd
 from sqlalchemy.orm import Session
 
-from noshow_batch.agenda import absence, contradictions, faults, patients
+from noshow_batch.agenda import absence, contradictions, cuts, faults, patients
 from noshow_batch.agenda.arrival import Arrival, Judgement
 from noshow_batch.agenda.comparison import Comparison, compare
 from noshow_batch.agenda.feeds import Feeds
@@ -63,7 +63,7 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     export.changed_rows = sum(export.counts[name] for name in ("new", "changed", "withdrawn"))
     export.faults = faults.of_export(export, feeds, lacks_bookings=(merged.updated.doubt == Doubt.missing).any())
     export.faults += [Fault("column", f"{export.name}: {detail}.") for detail in valid.faults]
-    export.last_rows = absence.last_rows(match.rows, merged.numbers) if judgement.is_snapshot else []
+    export.last_rows = cuts.last_rows(match.rows, merged.numbers) if judgement.is_snapshot else []
     export.last_appointment = comparison.last_id
     export.last_patient = patient_rows.next_id(db) - 1
 

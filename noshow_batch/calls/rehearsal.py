@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.calls import selection, worth
 from noshow_batch.model import backtest
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import NEVER, day_number, to_date
 from noshow_batch.settings import Calls, Settings
 from noshow_batch.vocabulary import BOOKED

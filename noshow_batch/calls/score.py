@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.agenda import doubts, faults, vouching
 from noshow_batch.agenda.doubts import Evidence
+from noshow_batch.arrays import Array
 from noshow_batch.calls import numbering, resting, restoring, selection, worth
 from noshow_batch.db import exports, lists, versions
 from noshow_batch.db.schema import CallList, ModelVersion
@@ -16,7 +17,6 @@ from noshow_batch.errors import Fault
 from noshow_batch.model import reasons, stored, train
 from noshow_batch.model.fitting import Model
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import day_number, day_numbers
 from noshow_batch.settings import Settings
 
@@ -116,7 +116,7 @@ def catch_up(db: Session, settings: Settings, call_list: CallList, today: date) 
     return found
 
 
-def threshold_for(settings: Settings, history: History, model: Model, run_date: date, fallback: np.ndarray) -> float:
+def threshold_for(settings: Settings, history: History, model: Model, run_date: date, fallback: Array) -> float:
     """`fallback` stands in for the risks of recent appointments when there were none."""
     if settings.calls.threshold is not None:
         return settings.calls.threshold

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.calls import selection
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import Timeline
 from noshow_batch.settings import Settings
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from sqlalchemy import Column, delete, func, insert, select, text
 from sqlalchemy.orm import Session
 
+from noshow_batch import stored_ids
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import APPOINTMENTS, Appointment, AppointmentBlock
 from noshow_batch.errors import NoshowError
@@ -97,8 +98,8 @@ def specialties(db: Session) -> list[str]:
 
 
 def shares_its_id(rows: pa.Table) -> pa.ChunkedArray:
-    """The rows whose id may end in the `#number` or `@start` that tells it from another's."""
-    return pc.match_substring_regex(rows["appointment_id"], "[#@]")
+    """The rows whose id may have an ending of ours."""
+    return pc.match_substring_regex(rows["appointment_id"], stored_ids.ANY_ENDING)
 
 
 def read(db: Session, number: int) -> pa.Table:

@@ -10,6 +10,7 @@ import pyarrow.json
 from sqlalchemy import ColumnElement, String, cast, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
+from noshow_batch import stored_ids
 from noshow_batch.columns import APPOINTMENT_COLUMNS, MARKS, NEEDED, PATIENT_DETAILS
 from noshow_batch.db import blocks, bulk
 from noshow_batch.db.schema import (
@@ -115,9 +116,9 @@ def _take_back_appointments(db: Session, last_id: int) -> None:
         update(Appointment).where(added).values(status=WITHDRAWN, exported_at=NEVER_SHOWN, **emptied)
     )
     # Their ids may be needed again by rows that had given them up.
-    suffix = "#" + cast(Appointment.id, String)
-    plain = added & ~Appointment.appointment_id.endswith(suffix) & ~Appointment.appointment_id.contains("@")
-    db.connection().execute(update(Appointment).where(plain).values(appointment_id=Appointment.appointment_id + suffix))
+    name, ending = Appointment.appointment_id, stored_ids.NUMBER + cast(Appointment.id, String)
+    holds_it = added & ~name.endswith(ending) & ~name.contains(stored_ids.START)
+    db.connection().execute(update(Appointment).where(holds_it).values(appointment_id=name + ending))
 
 
 def _restore_appointments(db: Session, earlier: pd.DataFrame, last_id: int) -> None:

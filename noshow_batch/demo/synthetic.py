@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from noshow_batch.arrays import Array
 from noshow_batch.exports.table import RawTable
 from noshow_batch.vocabulary import ATTENDED, BOOKED, NO_SHOW
 from noshow_batch.workdays import Workdays
@@ -82,7 +83,7 @@ def export(frames: list[pd.DataFrame], run_date: date) -> RawTable:
 
 
 def _dress(
-    rows: pd.DataFrame, rng: np.random.Generator, days: np.ndarray, call_days: np.ndarray, first_number: int
+    rows: pd.DataFrame, rng: np.random.Generator, days: Array, call_days: Array, first_number: int
 ) -> pd.DataFrame:
     count = len(rows)
     numbers = range(first_number + 1, first_number + count + 1)

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from noshow_batch import memory, parallel
+from noshow_batch.arrays import Mask
 from noshow_batch.columns import COLUMNS, MARKS, STATUS_COLUMNS, Kind, of_kind, with_parts
 from noshow_batch.errors import Refused
 from noshow_batch.exports import cells, dates, headers, marks, names, statuses, suspects, texts, totals, values
 from noshow_batch.exports.rejects import Problem
 from noshow_batch.exports.suspects import Suspicion
 from noshow_batch.exports.table import RawTable
-from noshow_batch.exports.values import Mask
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import ATTENDED, CANCELLED, NO_SHOW, fold
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.columns import Column, Kind
 from noshow_batch.exports import texts, values
 
@@ -15,7 +15,7 @@ KINDS = (Kind.ID, Kind.WORD, Kind.NAME, Kind.PHONE, Kind.WHOLE, Kind.AGE, Kind.D
 
 class Typed(NamedTuple):
     values: Any
-    unreadable: NDArray[np.bool_] | None = None  # the rows whose cell is not blank, and was left missing
+    unreadable: Mask | None = None  # the rows whose cell is not blank, and was left missing
 
 
 def read(column: Column, parts: list[pa.ChunkedArray]) -> Typed:

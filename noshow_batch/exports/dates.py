@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.errors import Refused
 from noshow_batch.exports import values, words
 from noshow_batch.vocabulary import unaccented
@@ -64,7 +65,7 @@ class Moments:
     month_first: Floats
     times: Times
     places: NDArray[np.int32]  # each row's, among the distinct cells
-    blank: NDArray[np.bool_]  # for each row
+    blank: Mask  # for each row
 
     def proofs(self) -> dict[str, int]:
         """For each order that some date allows alone, the first row with such a date."""

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from noshow_batch.arrays import Array
 from noshow_batch.errors import Refused
 from noshow_batch.exports import ending
 from noshow_batch.exports.headers import HEAD_LINES, Header, complete, likeliest
@@ -113,7 +114,7 @@ def _refuse_fixed_width(head: list[str], source: Source) -> None:
             )
 
 
-def _overflows(table: pa.Table, header: Header) -> np.ndarray:
+def _overflows(table: pa.Table, header: Header) -> Array:
     """The rows that have more cells than the header."""
     last_header = max(place for place, cell in enumerate(header.cells) if cell.strip())
     overflow = np.zeros(len(table), bool)
@@ -168,7 +169,7 @@ def _parse(body: io.BufferedReader, separator: str, width: int) -> pa.Table:
     return whole.combine_chunks() if len(ragged) > 100 else whole
 
 
-def _line_breaks_above(table: pa.Table, separator: str, lines: np.ndarray) -> np.ndarray:
+def _line_breaks_above(table: pa.Table, separator: str, lines: Array) -> Array:
     """Breaks inside quoted cells push later rows down. A cell that has swallowed whole rows is an open quote."""
     breaks = np.zeros(len(table), np.int32)
     swallowed = np.zeros(len(table), bool)

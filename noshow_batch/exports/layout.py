@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noshow_batch.arrays import Mask
 from noshow_batch.columns import NEEDED, STATUS_COLUMNS
 from noshow_batch.exports import headings
 from noshow_batch.exports.headers import Header
-from noshow_batch.exports.values import Mask
 
 TELLING_COLUMNS = (*NEEDED, *STATUS_COLUMNS, "appointment_id", "time")
 PRINTED_ONCE = ("starts_at", "specialty")

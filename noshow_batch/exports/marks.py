@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.exports import dates, names, values, words
 from noshow_batch.vocabulary import fold
 
@@ -16,8 +16,8 @@ ALIVE = {"vivo", "viva", "alive"}
 
 
 class Marks(NamedTuple):
-    marked: NDArray[np.bool_]
-    unclear: NDArray[np.bool_]  # marked only because the cell is no clear no
+    marked: Mask
+    unclear: Mask  # marked only because the cell is no clear no
 
 
 def read(cells: pa.ChunkedArray, years: range, header: str = "") -> Marks:
@@ -38,6 +38,6 @@ def read(cells: pa.ChunkedArray, years: range, header: str = "") -> Marks:
     return Marks(marked[column.codes], unclear[column.codes])
 
 
-def _are_dates(texts: list[str], years: range) -> NDArray[np.bool_]:
+def _are_dates(texts: list[str], years: range) -> Mask:
     moments = dates.read(pa.chunked_array([texts], pa.string()), years)
     return np.asarray(~(np.isnan(moments.day_first) & np.isnan(moments.month_first)))[moments.places]

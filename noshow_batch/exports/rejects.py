@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.errors import Refused
 from noshow_batch.exports.layout import is_layout
 from noshow_batch.exports.table import RawTable
@@ -16,15 +16,15 @@ BAD_SHARE, FEW_BAD_ROWS = 0.2, 5
 class Problem(NamedTuple):
     column: str
     reason: str
-    rows: NDArray[np.bool_]
+    rows: Mask
 
 
 class Verdict(NamedTuple):
-    good: NDArray[np.bool_]
+    good: Mask
     rejected: pd.DataFrame  # sheet, line, column_name, reason, and what could be read of the needed columns and the id
 
 
-def find(rows: pd.DataFrame, raw: RawTable, problems: list[Problem], skipped: NDArray[np.bool_]) -> Verdict:
+def find(rows: pd.DataFrame, raw: RawTable, problems: list[Problem], skipped: Mask) -> Verdict:
     """A rejected row is given its first problem."""
     first = np.select([problem.rows for problem in problems], range(len(problems)), -1)
     bad = np.flatnonzero((first >= 0) & ~skipped)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from noshow_batch.arrays import Mask
 from noshow_batch.exports import names, values, words
-from noshow_batch.exports.values import Mask
 from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, NO_SHOW, OUTCOMES, STATUSES, fold, split_words
 
 RESCHEDULED = "rescheduled"

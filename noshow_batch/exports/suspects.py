@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.exports import marks, names, values
 from noshow_batch.exports.headers import SUSPECT
 from noshow_batch.vocabulary import BOOKED, fold
@@ -16,7 +16,7 @@ NO_REASON = values.NO | marks.CLEAR_NO | {"ninguno", "ninguna", "none", "sinmoti
 
 
 class Suspicion(NamedTuple):
-    rows: NDArray[np.bool_]  # bookings that such a column speaks against
+    rows: Mask  # bookings that such a column speaks against
     notes: list[str]
     faults: list[str]
 
@@ -50,16 +50,14 @@ def weigh(
     return suspicion
 
 
-def _speaks_of_death(cells: pa.ChunkedArray) -> NDArray[np.bool_]:
+def _speaks_of_death(cells: pa.ChunkedArray) -> Mask:
     def is_a_death(text: str) -> bool:
         return names.suspected(text) == "deceased" and fold(text) not in marks.CLEAR_NO
 
     return np.asarray(values.convert(values.words(cells), is_a_death) == 1)
 
 
-def _speaks_against(
-    name: str, says_yes: NDArray[np.bool_], rows: pd.DataFrame, marked: dict[str, list[str]]
-) -> NDArray[np.bool_]:
+def _speaks_against(name: str, says_yes: Mask, rows: pd.DataFrame, marked: dict[str, list[str]]) -> Mask:
     if name == "cancelled":
         return np.asarray(says_yes & (rows.status == BOOKED))
     return np.asarray(rows.patient_id.isin(set(rows.patient_id[says_yes].dropna()) - set(marked.get(name, []))))

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
 from noshow_batch.errors import Refused
 from noshow_batch.exports import values
 from noshow_batch.vocabulary import fold
@@ -46,7 +46,7 @@ def _without(column: pd.Categorical, pattern: str) -> pd.Categorical:
 
 class Phones(NamedTuple):
     numbers: pd.Categorical
-    rounded: NDArray[np.bool_]  # or turned into an error, by a spreadsheet. It is left out: it would ring a stranger
+    rounded: Mask  # or turned into an error, by a spreadsheet. It is left out: it would ring a stranger
 
 
 def phones(parts: list[pa.ChunkedArray]) -> Phones:

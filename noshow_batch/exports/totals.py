@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from noshow_batch.arrays import Mask
+
 ENOUGH_NO_SHOWS = 30
 STRAY_SHARE = 0.02
 NOTE = (
@@ -11,7 +13,7 @@ NOTE = (
 )
 
 
-def is_total_at_export(previous_no_shows: NDArray[np.float32], missed: NDArray[np.bool_]) -> bool | None:
+def is_total_at_export(previous_no_shows: NDArray[np.float32], missed: Mask) -> bool | None:
     """A total includes the appointment itself, and so gives its outcome away. None if there are too few to tell."""
     counts = previous_no_shows[missed & ~np.isnan(previous_no_shows)]
     return bool((counts == 0).mean() < STRAY_SHARE) if len(counts) >= ENOUGH_NO_SHOWS else None

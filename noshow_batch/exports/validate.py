@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from noshow_batch.arrays import Mask
 from noshow_batch.columns import COLUMNS
 from noshow_batch.errors import Refused
 from noshow_batch.exports import decoding, headers, layout, rejects, statuses, texts
 from noshow_batch.exports.cell_reader import Reader
 from noshow_batch.exports.ending import Ending
 from noshow_batch.exports.table import MAX_CELL_BYTES, RawTable
-from noshow_batch.exports.values import Mask
 from noshow_batch.moments import have_times
 from noshow_batch.settings import Settings
 

@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from noshow_batch.arrays import Array
 from noshow_batch.vocabulary import fold, unaccented
-
-Mask = NDArray[np.bool_]
 
 YES = frozenset({"1", "si", "s", "yes", "y", "true", "t", "verdadero", "v", "x", "sim"})
 NO = frozenset({"0", "no", "n", "false", "f", "falso", "nao", "non"})
@@ -58,7 +57,7 @@ def words(cells: pa.ChunkedArray, blanks: tuple[str, ...] | None = None) -> pd.C
     return pd.Categorical.from_codes(coded.indices.fill_null(-1).to_numpy()[places], categories, validate=False)
 
 
-def convert(column: pd.Categorical, read: Callable[[str], Any], dtype: str = "float64") -> NDArray[Any]:
+def convert(column: pd.Categorical, read: Callable[[str], Any], dtype: str = "float64") -> Array:
     """`read` of each row's word. None, and a blank, become NaN."""
     return np.asarray(np.array([*map(read, column.categories.tolist()), None], dtype)[column.codes])
 

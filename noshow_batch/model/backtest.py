@@ -6,9 +6,10 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.model import fitting
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array, Fit, newton
+from noshow_batch.model.logistic import Fit, newton
 from noshow_batch.model.recipes import Recipe
 from noshow_batch.model.timeline import Timeline, day_number
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.exports import words
-from noshow_batch.model.logistic import Array
 from noshow_batch.vocabulary import CANCELLED, split_words
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noshow_batch.model.logistic import Array
+from noshow_batch.arrays import Array
 
 MIN_OUTCOMES, MIN_OF_EACH = 200, 20
 HELD_OUT_DAYS, HELD_OUT_ROWS = 28, 2000

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from noshow_batch import memory
+from noshow_batch.arrays import Array
 from noshow_batch.exports.totals import is_total_at_export
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import GROUPS, NEVER, Timeline
 
 Facts = dict[str, Array]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noshow_batch.arrays import Array
 from noshow_batch.model.facts import Facts
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import GROUPS
 
 

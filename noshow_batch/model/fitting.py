@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from noshow_batch.arrays import Array
 from noshow_batch.model import metrics
 from noshow_batch.model.examples import MIN_OF_EACH, Examples
-from noshow_batch.model.logistic import Array, Fit, gradient_descent, log_losses, newton
+from noshow_batch.model.logistic import Fit, gradient_descent, log_losses, newton
 from noshow_batch.model.recipes import Recipe
 from noshow_batch.model.timeline import day_number, to_date
 from noshow_batch.vocabulary import Solver

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from noshow_batch import memory
+from noshow_batch.arrays import Array
 from noshow_batch.model import facts
 from noshow_batch.model.examples import Examples
 from noshow_batch.model.facts import Facts
 from noshow_batch.model.fitting import Model
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.recipes import Recipe
 from noshow_batch.model.timeline import Timeline, day_number
 

@@ -7,14 +7,12 @@ contiguous. It is standardised a block at a time, which keeps the work in the ca
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from noshow_batch import parallel
+from noshow_batch.arrays import Array
 
-Array = NDArray[Any]
 BLOCK = 16384
 CONVERGED = 1e-9  # how far from its minimum the mean loss may be before the last step
 NEAR = 1e-5  # so close to the minimum that the Hessian will not change,

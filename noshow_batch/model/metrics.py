@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from noshow_batch.model.logistic import Array
+from noshow_batch.arrays import Array
 
 Z_95 = 1.96
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.model.facts import Facts
 from noshow_batch.model.features import FEATURES
 from noshow_batch.model.fitting import Model
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.timeline import Timeline
 
 MOST_REASONS, RECENT_VISITS = 3, 10

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from noshow_batch import parallel
+from noshow_batch.arrays import Array
 from noshow_batch.model.examples import Examples, Split, newest_days, random_quarter
 from noshow_batch.model.facts import Facts
 from noshow_batch.model.features import FEATURES
-from noshow_batch.model.logistic import Array, Objective
+from noshow_batch.model.logistic import Objective
 from noshow_batch.vocabulary import RecipeName, Solver
 
 PIECE_ROWS = 32768  # few enough to stay in the cache

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from noshow_batch.model.logistic import Array
+from noshow_batch.arrays import Array
 from noshow_batch.vocabulary import ATTENDED, CANCELLED, FREEING, NO_SHOW, REACHED, WITHDRAWN
 from noshow_batch.workdays import Workdays
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from noshow_batch import files
+from noshow_batch.arrays import Array
 from noshow_batch.calls.rehearsal import Reach, Rehearsal, with_capacity
 from noshow_batch.db import appointments, exports, patients
 from noshow_batch.db.connection import open_database
 from noshow_batch.errors import NoshowError
 from noshow_batch.model import backtest, metrics, train
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.recipes import RECIPES
 from noshow_batch.settings import Settings
 

@@ -6,10 +6,10 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.model import fitting, metrics, reasons
 from noshow_batch.model.fitting import Model
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array
 
 SUBJECT_ROWS = 20_000
 BANDS = {

@@ -5,10 +5,10 @@ from datetime import date
 
 import pandas as pd
 
+from noshow_batch.arrays import Array
 from noshow_batch.calls.rehearsal import Reach, Rehearsal, with_capacity
 from noshow_batch.model import backtest
 from noshow_batch.model.history import History
-from noshow_batch.model.logistic import Array
 from noshow_batch.model.recipes import Recipe
 from noshow_batch.model.timeline import to_date
 from noshow_batch.settings import Settings

@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from noshow_batch.arrays import Array
 from noshow_batch.model import metrics
-from noshow_batch.model.logistic import Array, sigmoid
+from noshow_batch.model.logistic import sigmoid
 from noshow_batch.pages.words import Words
 
 BLUE, ORANGE, GREY = "#1f5a8c", "#d9822b", "#8a8f94"

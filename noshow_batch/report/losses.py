@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from noshow_batch.model.logistic import Array
+from noshow_batch.arrays import Array
 from noshow_batch.model.metrics import Interval, z_for_many
 from noshow_batch.model.timeline import Timeline, day_number, to_date
 from noshow_batch.moments import have_times
