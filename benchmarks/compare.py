@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from noshow_batch import settings
+from noshow_batch import configuration
 from noshow_batch.arrays import Array
 from noshow_batch.calls.rehearsal import Rehearsal, with_capacity
 from noshow_batch.db import patients
@@ -65,7 +65,7 @@ def utrechts_calls(bookings: pd.DataFrame, calls_a_day: int) -> pd.DataFrame:
 
 
 def compare(config: Path, start: date, refit_days: int, calls_a_day: int) -> pd.DataFrame:
-    configured = settings.load(config)
+    configured = configuration.load(config)
     with open_database(configured) as db:
         history, patient_ids = train.load_history(db, configured), patients.ids(db)
     refits = backtest.refit(history, RECIPES[configured.model.recipe], start, refit_days)

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.history import FIRST_NIGHT, SECOND_NIGHT
-from noshow_batch import settings
+from noshow_batch import configuration
 from noshow_batch.db import versions
 from noshow_batch.db.connection import open_database
 from noshow_batch.model import stored
@@ -19,7 +19,7 @@ from noshow_batch.model.logistic import Scaler, newton
 from noshow_batch.model.recipes import COURSES
 from noshow_batch.model.train import load_history
 
-configured = settings.load()
+configured = configuration.load()
 with open_database(configured) as db:
     examples = load_history(db, configured).examples(COURSES, SECOND_NIGHT)
     last_night = stored.load(db, versions.current(db, FIRST_NIGHT))

@@ -3,7 +3,7 @@
 from alembic import context
 from sqlalchemy import Connection
 
-from noshow_batch import settings
+from noshow_batch import configuration
 from noshow_batch.db.connection import connect, locked
 from noshow_batch.db.migrate import migrating
 from noshow_batch.db.schema import Base
@@ -20,7 +20,7 @@ if given := context.config.attributes:
     migrate(given["connection"], given["group"])
 else:
     try:
-        configured = settings.load()
+        configured = configuration.load()
         with connect(configured) as opened, locked(opened, configured):
             migrate(opened, configured.privacy.group)
     except NoshowError as error:

@@ -367,10 +367,10 @@ def collect(context: Context) -> None:
 def find(context: Context, text: Annotated[str, Argument(help="A phone, a name or a record number.")]) -> None:
     """Show a patient's listings, newest first. For example: noshow calls find 600123456"""
     from noshow_batch import terminal
-    from noshow_batch.calls import by_hand
+    from noshow_batch.calls import finding
 
     with _database(context) as (db, _, _):
-        listings = by_hand.find(db, text)
+        listings = finding.find(db, text)
     _say(terminal.found(listings))
 
 
@@ -429,7 +429,7 @@ def _say(*texts: object) -> None:
 
 
 def _settings(context: Context) -> "Settings":
-    from noshow_batch.settings import load
+    from noshow_batch.configuration import load
 
     process.libraries_are_loaded()
     return load(context.obj)

@@ -35,6 +35,10 @@ class Fault(NamedTuple):
     detail: str
 
 
+def kinds(faults: list[Fault]) -> list[str]:
+    return sorted({fault.kind for fault in faults})
+
+
 @dataclass(kw_only=True)
 class Messages:
     """What a stage has to say besides its result."""

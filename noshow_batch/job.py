@@ -7,8 +7,9 @@ from noshow_batch.calls import collection, delivery, desk, handover, score
 from noshow_batch.calls.collection import Collected
 from noshow_batch.db import lists, results
 from noshow_batch.db.connection import open_database
+from noshow_batch.errors import kinds
 from noshow_batch.model import train
-from noshow_batch.operations import copying, monitor, retention, sources
+from noshow_batch.operations import copying, monitor, retention, sources, unmatched
 from noshow_batch.operations.monitor import Night
 from noshow_batch.settings import Settings
 
@@ -44,14 +45,16 @@ def run_night(
                 night.add_messages(collected)
             with night.stage("train"):
                 history = score.load_history(db, settings, run_date)
-                night.add_messages(sources.unmatched_names(db, settings))
+                night.add_messages(unmatched.check(db, settings))
                 choice = train.nightly(db, settings, history, run_date)
                 night.add_messages(choice)
             with night.stage("score"):
                 window = score.bookings(db, settings, evidence, run_date, today)
                 night.faults += faults.of_doubts(window.doubt)
                 night.counts["in_doubt"] = int(window.doubt.notna().sum())
-                call_list = score.score(db, settings, window, history, choice.version, night.faults, run_date, today)
+                call_list = score.new_list(db, settings, run_date, today, choice.version)
+                call_list.faults = kinds(night.faults)
+                call_list = score.score(db, settings, call_list, window, history)
                 night.freed = results.freed_slots(db, run_date)
             with night.stage("write"):
                 night.written = desk.write(db, settings, call_list, now)

@@ -1,38 +1,23 @@
-"""noshow.toml, overridden by NOSHOW_* variables."""
+"""Every setting, with its default and its limits. configuration.py reads them."""
 
-import difflib
-import os
 import re
 import sys
-import tomllib
-from collections.abc import Mapping
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import holidays
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
-from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from sqlalchemy import URL
 
+from noshow_batch import urls
 from noshow_batch.columns import ALIASES, COLUMNS, MAPPED_PARTS, Kind
-from noshow_batch.errors import UsageError
-from noshow_batch.files import read_toml
 from noshow_batch.vocabulary import RecipeName, fold
 from noshow_batch.workdays import Workdays
 
-DEFAULT_FILE, PREFIX = Path("noshow.toml"), "NOSHOW_"
+PREFIX = "NOSHOW_"  # of the variables that override the file, in either case
 
 
 def _known_column(name: str) -> str:
@@ -41,31 +26,8 @@ def _known_column(name: str) -> str:
     return name
 
 
-def _parse_url(text: str) -> URL:
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        url = None
-    # An unescaped @ moves part of the password into the host, which drivers print.
-    if url is None or (url.host and "@" in f"{url.host}{url.database}"):
-        raise ValueError(
-            "not a database URL. Write sqlite:///file.db or postgresql://user:password@host/name, "
-            "with %40 for an @ in the password"
-        )
-    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgresql", "postgres") else url
-
-
 def _valid_url(text: str) -> str:
-    _parse_url(text)
-    return text
-
-
-def supported_database(text: str) -> str:
-    """Raises ValueError, without quoting it, unless we can store there."""
-    url = _parse_url(text)
-    in_a_file = url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:")
-    if not in_a_file and url.drivername != "postgresql+psycopg":
-        raise ValueError("use sqlite:///file.db or a plain postgresql:// URL")
+    urls.parse(text)
     return text
 
 
@@ -239,7 +201,7 @@ class Settings(BaseSettings):
         env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid", hide_input_in_errors=True, validate_default=False
     )
 
-    database_url: Annotated[str, AfterValidator(supported_database)] = Field("sqlite:///noshow.db", repr=False)
+    database_url: Annotated[str, AfterValidator(urls.supported)] = Field("sqlite:///noshow.db", repr=False)
     output_dir: Path = Path("out")
     templates_dir: Path | None = None
     hospital: str = "Hospital Minermont"
@@ -300,70 +262,20 @@ class Settings(BaseSettings):
         return datetime.now(self.zone).replace(tzinfo=None, microsecond=0)
 
     def url(self, text: str) -> URL:
-        url = _parse_url(text)
-        if url.get_backend_name() == "sqlite" and url.database:
-            return url.set(database=str((self._folder / url.database).resolve()))
-        return url
+        url = urls.parse(text)
+        file = urls.sqlite_file(url)
+        return url.set(database=str((self._folder / file).resolve())) if file else url
 
+    @property
+    def database(self) -> URL:
+        return self.url(self.database_url)
 
-def load(path: Path | None = None) -> Settings:
-    """Read `path`, or noshow.toml in the current folder if there is one."""
-    file = path or DEFAULT_FILE
-    if path and not path.is_file():
-        raise UsageError(f"There is no settings file {path}. `noshow init` writes one.")
-    _refuse_unknown_variables()
-    try:
-        settings = Settings(**(read_toml(file) if file.exists() else {}))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{file} is not valid TOML: {error}. Put text, and Windows paths, in 'quotes'.") from None
-    except SettingsError as error:
-        raise UsageError(f"A NOSHOW_ variable is wrong: {error}. Write lists and tables as JSON.") from None
-    except ValidationError as error:
-        raise UsageError(f"Wrong setting {_explain(error.errors()[0])}") from None
-
-    folder = settings._folder = file.absolute().parent
-    settings.output_dir = folder / settings.output_dir.expanduser()
-    if settings.source.path:
-        settings.source.path = folder / settings.source.path.expanduser()
-    if settings.distance.postcodes:
-        settings.distance.postcodes = folder / settings.distance.postcodes.expanduser()
-    if settings.templates_dir:
-        settings.templates_dir = folder / settings.templates_dir.expanduser()
-        if not settings.templates_dir.is_dir():
-            raise UsageError(f"Wrong setting templates_dir: there is no folder {settings.templates_dir}.")
-    return settings
-
-
-def known_keys() -> list[str]:
-    keys = []
-    for name, field in Settings.model_fields.items():
-        if isinstance(section := field.annotation, type) and issubclass(section, Section):
-            keys += [f"{name}.{inner.alias or key}" for key, inner in section.model_fields.items()]
-        else:
-            keys.append(name)
-    return keys
-
-
-def _refuse_unknown_variables() -> None:
-    """The library passes over a name that does not start with a setting's or a section's."""
-    for name in (name for name in os.environ if name.upper().startswith(PREFIX)):
-        key = name[len(PREFIX) :].lower().replace("__", ".")
-        section, _, rest = key.partition(".")
-        if key not in Settings.model_fields and not (rest and any(k.startswith(f"{section}.") for k in known_keys())):
-            near = [PREFIX + known.upper().replace(".", "__") for known in _like(key)]
-            raise UsageError(
-                f"The variable {name} is no setting. " + (f"Did you mean {near[0]}?" if near else "Unset it.")
-            )
-
-
-def _like(key: str) -> list[str]:
-    misplaced = [known for known in known_keys() if known.split(".")[-1] == key.split(".")[-1]]
-    return misplaced or difflib.get_close_matches(key, known_keys(), 1)
-
-
-def _explain(error: Mapping[str, Any]) -> str:
-    key = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
-    if error["type"] != "extra_forbidden":
-        return f"{key}: {error['msg'].removeprefix('Value error, ')}."
-    near = _like(key)
-    return f"{key}: unknown key. " + (f"Did you mean {near[0]}?" if near else "docs/settings.md lists them all.")
+    def start_paths_at(self, folder: Path) -> None:
+        self._folder = folder
+        self.output_dir = folder / self.output_dir.expanduser()
+        if self.source.path:
+            self.source.path = folder / self.source.path.expanduser()
+        if self.distance.postcodes:
+            self.distance.postcodes = folder / self.distance.postcodes.expanduser()
+        if self.templates_dir:
+            self.templates_dir = folder / self.templates_dir.expanduser()

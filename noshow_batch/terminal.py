@@ -8,8 +8,8 @@ import pandas as pd
 
 from noshow_batch.agenda.ingest import Intake
 from noshow_batch.agenda.spans import Span
-from noshow_batch.calls.by_hand import Found
 from noshow_batch.calls.collection import Collected
+from noshow_batch.calls.finding import Found
 from noshow_batch.calls.sheet import Sheet
 from noshow_batch.db.exports import SYNTHETIC
 from noshow_batch.db.results import FreedSlot

@@ -18,7 +18,8 @@ import numpy as np
 import openpyxl
 import sqlalchemy as sa
 
-from noshow_batch import cli, settings
+from noshow_batch import cli, configuration
+from noshow_batch.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 NOSHOW = str(Path(sys.executable).with_name("noshow"))
@@ -79,7 +80,7 @@ class Clinic:
 
     @property
     def settings(self):
-        return settings.load(self.config)
+        return configuration.load(self.config)
 
     def __call__(self, *arguments, status=0):
         """Runs the command in this process. status=None accepts any."""
@@ -95,7 +96,7 @@ class Clinic:
     @contextmanager
     def at(self, day, time="05:00"):
         """Commands see this as the present."""
-        with mock.patch.object(settings.Settings, "now", lambda _: datetime.fromisoformat(f"{day} {time}")):
+        with mock.patch.object(Settings, "now", lambda _: datetime.fromisoformat(f"{day} {time}")):
             yield self
 
     def tonight(self, day, rows=None, status=0):

@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 import typer.main
 
-from noshow_batch import cli, settings
+from noshow_batch import cli, configuration
 from tests.clinic import MON, NOSHOW, ROOT, WED, Clinic
 
 LAYERS = "__main__ cli scheduler terminal job operations demo report calls agenda model pages exports db".split()
@@ -43,8 +43,10 @@ def test_every_command_and_option_is_documented():
 
 def test_every_setting_is_documented_and_in_the_commented_file():
     commented = (ROOT / "templates/noshow.toml").read_text()
-    assert [key for key in settings.known_keys() if f"`{key}`" not in page("settings")] == []
-    assert [key for key in settings.known_keys() if not re.search(rf"\b{key.split('.')[-1]}( =|\])", commented)] == []
+    assert [key for key in configuration.known_keys() if f"`{key}`" not in page("settings")] == []
+    assert [
+        key for key in configuration.known_keys() if not re.search(rf"\b{key.split('.')[-1]}( =|\])", commented)
+    ] == []
 
 
 def test_links_lead_somewhere():

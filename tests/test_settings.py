@@ -2,12 +2,12 @@ import tomllib
 
 import pytest
 
-from noshow_batch import settings
+from noshow_batch import configuration
 
 
 def test_init_writes_the_defaults_and_overwrites_nothing(lite):
     lite.config.unlink()
-    defaults = settings.load()
+    defaults = configuration.load()
     lite("init")
     assert lite.settings.model_dump() == defaults.model_dump()
     assert tomllib.loads(lite.config.read_text())["calls"]["specialties"] == ["Fisioterapia"]

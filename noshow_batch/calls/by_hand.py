@@ -1,4 +1,4 @@
-"""The desk's commands: reprinting a list, recording a call, finding a listing and lifting a mark."""
+"""The desk's commands: reprinting a list, recording a call and lifting a mark."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -19,11 +19,10 @@ from noshow_batch.errors import UsageError
 from noshow_batch.moments import has_time, midnight
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
-from noshow_batch.vocabulary import FREEING, RESULTS, digits, fold, split_words
+from noshow_batch.vocabulary import FREEING, RESULTS, fold
 
 UNKNOWN_PATIENT = "No patient has that id. Give it as the export does, with any leading zeros."
 NEXT_SESSION_DAYS = 31
-MOST_FOUND, LEAST_DIGITS = 30, 4
 
 
 @dataclass(frozen=True)
@@ -37,17 +36,6 @@ class Call:
 class Receipt(NamedTuple):
     written: Written
     starts: list[datetime]  # of the appointments that the call was about
-
-
-@dataclass(frozen=True)
-class Found:
-    run_date: date
-    position: int
-    patient_id: str
-    name: str
-    phone: str
-    starts: list[datetime]
-    result: str | None
 
 
 def reprint(db: Session, settings: Settings, call_list: CallList, now: datetime) -> Written:
@@ -86,29 +74,6 @@ def record(db: Session, settings: Settings, call: Call, run_date: date | None, n
     written = reprint(db, settings, call_list, now)  # which collects it
     written.add_messages(handover.hand_over(db, settings, now, deliver=True))
     return Receipt(written, [slot.starts_at for slot in recorded.slots])
-
-
-def find(db: Session, text: str) -> list[Found]:
-    """Listings by part of a phone, the starts of a name's words, or a whole record number. Newest first."""
-    people = lists.listed_patients(db).fillna("")
-    number, terms = digits(text)[-9:], split_words(text)
-    matches = people.patient_id == text.strip()
-    if len(number) >= LEAST_DIGITS:
-        matches |= people.phone.str.replace(r"[^\d/]", "", regex=True).str.contains(number, regex=False)
-    if terms and not number:
-        matches |= people.patient_name.map(lambda name: _has_words(name, terms)).astype(bool)
-    own = {person.id: person for person in people[matches].itertuples()}
-    found = []
-    for listing in lists.listings_of(db, list(own))[:MOST_FOUND]:
-        person, calls = own[listing.patient], results.attempts(db, listing.run_date, listing.patient)
-        starts = [datetime.fromisoformat(start) for start in (listing.printed or {}).get("starts", [])]
-        result = next((call.result for call in calls if call.stands), None)
-        found.append(
-            Found(
-                listing.run_date, listing.position, person.patient_id, person.patient_name, person.phone, starts, result
-            )
-        )
-    return found
 
 
 def allow(db: Session, settings: Settings, patient_id: str) -> None:
@@ -151,8 +116,3 @@ def _is_to_come(slot: Slot, present: datetime) -> bool:
 
 def _slots(sessions: pd.DataFrame) -> list[Slot]:
     return [Slot(int(row.id), row.starts_at.to_pydatetime()) for row in sessions.itertuples()]
-
-
-def _has_words(name: str, terms: tuple[str, ...]) -> bool:
-    own = split_words(name)
-    return all(any(word.startswith(term) for word in own) for term in terms)

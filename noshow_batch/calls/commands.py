@@ -10,7 +10,7 @@ from pathlib import Path
 
 from noshow_batch.errors import NoshowError, PassingError
 from noshow_batch.pages import pdf
-from noshow_batch.settings import Settings
+from noshow_batch.settings import PREFIX, Settings
 
 _PLACEHOLDER = re.compile(r"\{(html|xlsx|pdf|date|part|message)\}")
 
@@ -43,7 +43,7 @@ def _run(settings: Settings, setting: str, command: list[str], values: dict[str,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={name: value for name, value in os.environ.items() if not name.startswith("NOSHOW_")},
+            env={name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)},
             start_new_session=True,
         )
     except KeyError as error:

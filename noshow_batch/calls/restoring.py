@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from noshow_batch.calls import workbook
 from noshow_batch.calls.workbook import Entry
 from noshow_batch.db import patients, workbooks
-from noshow_batch.db.schema import CallList, Listing
+from noshow_batch.db.schema import CallList, Listing, Printed
 from noshow_batch.errors import Refused
 from noshow_batch.pages import folder
 from noshow_batch.pages.words import Words
@@ -24,14 +24,11 @@ def lost_listings(db: Session, settings: Settings, call_list: CallList, known: l
         call_list.last_position = max(call_list.last_position or 0, entry.position or 0)
         patient = patients.get(db, entry.patient_id)
         if patient and entry.position and patient.id not in listed and entry.position not in taken:
-            printed = {
-                "state": "plain",
-                "starts": [slot.starts_at.isoformat() for slot in entry.slots],
-                "specialty": "",
-            }
+            printed = Printed(state="plain", starts=[slot.starts_at.isoformat() for slot in entry.slots], specialty="")
             key = {"run_date": call_list.run_date, "patient": patient.id}
             found.append(Listing(**key, position=entry.position, part=part, printed=printed))
             listed.add(patient.id)
+            taken.add(entry.position)
             call_list.revision = call_list.revision or 0
     return found
 

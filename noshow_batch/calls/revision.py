@@ -4,10 +4,10 @@ from datetime import date, datetime
 
 import pandas as pd
 
-from noshow_batch.db.schema import CallList, Json, Listing
+from noshow_batch.db.schema import CallList, Listing, Printed
 from noshow_batch.vocabulary import CANCELLED, WITHDRAWN
 
-NOT_YET_PRINTED = {"state": "gone", "starts": [], "specialty": ""}
+NOT_YET_PRINTED = Printed(state="gone", starts=[], specialty="")
 CHANGES = ("barred", "gone", "moved", "doubt", "checked", "added")
 
 
@@ -24,36 +24,42 @@ def standing_visits(scores: pd.DataFrame, call_list: CallList, latest: date) -> 
     return current[~went].sort_values(["starts_at", "appointment"])
 
 
-def as_printed(visits: pd.DataFrame, before: Json | None, *, barred: bool) -> Json:
+def as_printed(visits: pd.DataFrame, before: Printed | None, *, barred: bool) -> Printed:
     """A row that has gone remembers what it showed, to be struck through."""
     if visits.empty or barred:
-        return {"starts": [], "specialty": ""} | (before or {}) | {"state": "barred" if barred else "gone"}
-    return {
-        "starts": [start.isoformat() for start in visits.starts_at],
-        "specialty": visits.specialty.iloc[0],
-        "state": "doubt" if visits.doubt.notna().any() else "plain",
-    }
+        return (before or NOT_YET_PRINTED) | {"state": "barred" if barred else "gone"}
+    return Printed(
+        state="doubt" if visits.doubt.notna().any() else "plain",
+        starts=[start.isoformat() for start in visits.starts_at],
+        specialty=visits.specialty.iloc[0],
+    )
 
 
-def change_between(before: Json, now: Json) -> str | None:
+def starts_of(printed: Printed | None) -> list[datetime]:
+    return list(map(datetime.fromisoformat, printed["starts"])) if printed else []
+
+
+def change_between(before: Printed, now: Printed) -> str | None:
     was = before["state"]
     if now["state"] in ("barred", "gone"):
-        return None if was == now["state"] else str(now["state"])
+        return None if was == now["state"] else now["state"]
     if was in ("barred", "gone"):
         return "added"
     if before["starts"] != now["starts"]:
         return "moved"
-    return None if was == now["state"] else "doubt" if now["state"] == "doubt" else "checked"
+    if was == now["state"]:
+        return None
+    return "doubt" if now["state"] == "doubt" else "checked"
 
 
 def revise(
-    call_list: CallList, listings: list[Listing], printed: dict[int, Json], phoned: set[int], now: datetime
+    call_list: CallList, listings: list[Listing], printed: dict[int, Printed], phoned: set[int], now: datetime
 ) -> None:
     """A row that goes after it was phoned makes no new revision: nobody needs to be told."""
     revision = (call_list.revision or 0) + 1
     for listing in listings:
-        # Nothing is known of how an earlier release, or a database since lost, printed it.
-        before = listing.printed or {"state": "plain", "starts": printed[listing.patient]["starts"]}
+        # Nothing is known of how an earlier release printed it.
+        before = listing.printed or printed[listing.patient] | {"state": "plain"}
         change = None if call_list.revision is None else change_between(before, printed[listing.patient])
         listing.printed = printed[listing.patient]
         if change:

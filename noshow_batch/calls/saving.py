@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.calls import workbook_writer
+from noshow_batch.calls import workbook_editor, workbook_writer
 from noshow_batch.calls.sheet import Sheet
 from noshow_batch.db import workbooks
 from noshow_batch.errors import Refused
@@ -34,8 +34,8 @@ def write_workbooks(db: Session, settings: Settings, sheets: list[Sheet], words:
             if sheet and afresh:
                 content: bytes | None = workbook_writer.write(sheet, words)
             else:
-                rows = workbook_writer.Rows(run_date, own=sheet.every_row if sheet else [], others=changed)
-                content = workbook_writer.revise(path, rows, words, Words.every(settings))
+                rows = workbook_editor.Rows(run_date, own=sheet.every_row if sheet else [], others=changed)
+                content = workbook_editor.revise(path, rows, words, Words.every(settings))
             if content:
                 _replace(path, stamp, content, settings.privacy.group)
                 workbooks.seen(db, name, files.stamp(path), run_date, untouched=afresh)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from noshow_batch.calls import numbering, phones
-from noshow_batch.calls.revision import CHANGES
+from noshow_batch.calls.revision import CHANGES, NOT_YET_PRINTED, starts_of
 from noshow_batch.db.results import Slot
 from noshow_batch.db.schema import CallList, Listing
 from noshow_batch.pages.words import Words
@@ -185,11 +185,11 @@ class _Rows:
         self.attempts = _by_patient(material.attempts)
 
     def of(self, listing: Listing) -> Row:
-        patient, printed = self.patients[listing.patient], listing.printed or {}
+        patient, printed = self.patients[listing.patient], listing.printed or NOT_YET_PRINTED
         if printed["state"] == "barred":
             return Row(listing.position, patient.patient_id, change="barred")
         if printed["state"] == "gone":
-            was = [Visit(0, datetime.fromisoformat(start), printed["specialty"]) for start in printed["starts"]]
+            was = [Visit(0, start, printed["specialty"]) for start in starts_of(printed)]
             specialty = printed["specialty"] or self.words("change.gone")
             name = patient.patient_name or ""
             return Row(listing.position, patient.patient_id, name, specialty=specialty, visits=was, change="gone")

@@ -12,7 +12,6 @@ from sqlalchemy.orm import Session
 
 from noshow_batch import memory, parallel
 from noshow_batch.db import blocks, bulk, filling
-from noshow_batch.db.blocks import last_id
 from noshow_batch.db.schema import APPOINTMENTS, Appointment
 from noshow_batch.moments import midnight
 from noshow_batch.progress import progress
@@ -33,7 +32,7 @@ def load(db: Session, columns: Sequence[str] | None = None, since: date | None =
 
 def load_related(db: Session, since: date, appointment_ids: pd.Series) -> pd.DataFrame:
     """At least those from that day on, those with these ids, and those that share their id with another."""
-    if len(appointment_ids) > max(FEW_IDS, last_id(db) * LOOK_UP_SHARE):
+    if len(appointment_ids) > max(FEW_IDS, blocks.last_id(db) * LOOK_UP_SHARE):
         return load(db)
     named = select(Appointment.id).where(bulk.among(db, Appointment.appointment_id, appointment_ids.tolist()))
     numbers = bulk.read(db, named).id.astype("int32")
@@ -52,7 +51,7 @@ def save(db: Session, changed: pd.DataFrame) -> None:
         return
     if not changed.id.is_monotonic_increasing:
         changed = changed.sort_values("id")
-    last, by_block = last_id(db), _by_block(changed)
+    last, by_block = blocks.last_id(db), _by_block(changed)
     # Before any row changes, which drops its block.
     before = {number: blocks.content(db, number) for number in blocks.numbers(db) if number in by_block}
 

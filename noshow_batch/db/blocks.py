@@ -6,19 +6,18 @@ that changes, by our hand or another's, a missing block is read from the table, 
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Column, delete, func, insert, select, text
+from sqlalchemy import Column, delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from noshow_batch import stored_ids
-from noshow_batch.db import bulk
+from noshow_batch.db import bulk, triggers
 from noshow_batch.db.schema import APPOINTMENTS, Appointment, AppointmentBlock
 from noshow_batch.errors import NoshowError
 from noshow_batch.moments import midnight
@@ -41,10 +40,6 @@ def _arrow_type(column: Column[Any]) -> pa.DataType:
 
 SCHEMA = pa.schema({column.name: _arrow_type(column) for column in APPOINTMENTS.columns})
 
-# For each event, the rows whose blocks it outdates. Truncating outdates them all.
-_EVENTS = {"insert": ("NEW",), "update": ("OLD", "NEW"), "delete": ("OLD",), "truncate": ()}
-_DROP = "DELETE FROM appointment_blocks"
-
 
 class Packed(NamedTuple):
     """The fields of `AppointmentBlock`."""
@@ -60,7 +55,7 @@ class Packed(NamedTuple):
 
 def repair(db: Session) -> None:
     """Pack again every block that is missing, or that cannot be trusted."""
-    if _restore_triggers(db):
+    if triggers.restore(db, SIZE):
         db.execute(delete(AppointmentBlock))
     db.execute(delete(AppointmentBlock).where(AppointmentBlock.layout != _layout()))
     _pack_missing(db)
@@ -151,15 +146,6 @@ def to_arrow(rows: pd.DataFrame) -> pa.Table:
     return pa.table(columns, SCHEMA.names).cast(SCHEMA)
 
 
-@contextmanager
-def unguarded(db: Session) -> Iterator[None]:
-    """Without the triggers, for a writer who has the table to itself and packs what it writes."""
-    for name in _triggers(db):
-        db.execute(text(f"DROP TRIGGER IF EXISTS {name}" + ("" if bulk.is_sqlite(db) else " ON appointments")))
-    yield
-    _restore_triggers(db)
-
-
 def _layout() -> str:
     return hashlib.sha256(f"{SIZE} {SCHEMA}".encode()).hexdigest()[:16]
 
@@ -180,45 +166,3 @@ def _from_table(db: Session, number: int) -> pa.Table:
             f"A row of appointments with an id from {number * SIZE} to {(number + 1) * SIZE - 1} was given a value "
             "of the wrong type. Correct it; write a time as 2027-01-04 09:00:00."
         ) from None
-
-
-def _restore_triggers(db: Session) -> bool:
-    """Make those that are missing, as after a table is rebuilt, or were switched off. Returns whether any was."""
-    if bulk.is_sqlite(db):
-        query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'appointments'"
-    else:
-        query = "SELECT tgname FROM pg_trigger WHERE tgrelid = CAST('appointments' AS regclass) AND tgenabled = 'A'"
-    present = set(db.scalars(text(query)))
-    missing = [statements for name, statements in _triggers(db).items() if name not in present]
-    for statements in missing:
-        for statement in statements:
-            db.execute(text(statement))
-    return bool(missing)
-
-
-def _triggers(db: Session) -> dict[str, list[str]]:
-    """Each trigger's name, and the statements that make it."""
-    if bulk.is_sqlite(db):
-        return {f"drop_blocks_on_{event}": _sqlite_trigger(event, sides) for event, sides in _EVENTS.items() if sides}
-    return {f"drop_blocks_on_{event}": _postgresql_trigger(event, sides) for event, sides in _EVENTS.items()}
-
-
-def _sqlite_trigger(event: str, sides: Sequence[str]) -> list[str]:
-    drops = "".join(f"{_DROP} WHERE block = {side}.id / {SIZE}; " for side in sides)
-    return [f"CREATE TRIGGER drop_blocks_on_{event} AFTER {event} ON appointments BEGIN {drops}END"]
-
-
-def _postgresql_trigger(event: str, sides: Sequence[str]) -> list[str]:
-    name = f"drop_blocks_on_{event}"
-    if sides:
-        drops = "".join(f"{_DROP} WHERE block IN (SELECT id / {SIZE} FROM {side}_rows); " for side in sides)
-        tables = "REFERENCING " + " ".join(f"{side} TABLE AS {side}_rows" for side in sides)
-    else:
-        drops, tables = f"{_DROP}; ", ""
-    return [
-        f"DROP TRIGGER IF EXISTS {name} ON appointments",
-        f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT "
-        f"AS $$ BEGIN {drops}RETURN NULL; END $$",
-        f"CREATE TRIGGER {name} AFTER {event} ON appointments {tables} FOR EACH STATEMENT EXECUTE FUNCTION {name}()",
-        f"ALTER TABLE appointments ENABLE ALWAYS TRIGGER {name}",  # also for loaders that act as a replica
-    ]

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, 
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
-from noshow_batch import files
+from noshow_batch import files, urls
 from noshow_batch.db import blocks, checks, migrate, readers
 from noshow_batch.db.failures import explain, is_database_error
 from noshow_batch.errors import PassingError
@@ -65,8 +65,8 @@ def peek(settings: Settings) -> Iterator[Session]:
 
 @contextmanager
 def connect(settings: Settings, url: URL | None = None, setting: str = "database_url") -> Iterator[Connection]:
-    url = url or settings.url(settings.database_url)
-    if path := migrate.sqlite_file(url):
+    url = url or settings.database
+    if path := urls.sqlite_file(url):
         files.make_file(path, settings.privacy.group)
         readers.make_way(path, settings.privacy.group)
     try:
@@ -83,7 +83,7 @@ def locked(connection: Connection, settings: Settings, *, wait: bool = True) -> 
     """Hold a lock that dies with its holder: the kernel's on SQLite, the session's on PostgreSQL."""
     seconds = settings.schedule.lock_wait_minutes * 60 if wait else 0
     busy = Busy("Another noshow command is still using the database. Let it end, then try again.")
-    if path := migrate.sqlite_file(connection.engine.url):
+    if path := urls.sqlite_file(connection.engine.url):
         lock_file = Path(f"{path}.lock")
         files.make_file(lock_file, settings.privacy.group)
         try:

@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 from sqlalchemy.schema import AddConstraint, DropConstraint
 
-from noshow_batch.db import blocks, bulk
+from noshow_batch.db import blocks, bulk, readers, triggers
 from noshow_batch.db.schema import APPOINTMENTS
 
 
@@ -22,7 +22,8 @@ def alone(db: Session) -> Iterator[None]:
     if not bulk.is_sqlite(db):
         yield
         return
-    driver: Any = db.connection().connection.driver_connection
+    connection = db.connection()
+    driver: Any = connection.connection.driver_connection
     db.commit()
     with suppress(sqlite3.OperationalError):
         driver.execute("PRAGMA journal_mode = DELETE")
@@ -34,8 +35,9 @@ def alone(db: Session) -> Iterator[None]:
         db.rollback()  # these cannot change in a transaction
         raise
     finally:
-        for pragma in ("foreign_keys = ON", "locking_mode = NORMAL", "journal_mode = WAL"):
-            driver.execute(f"PRAGMA {pragma}")
+        driver.execute("PRAGMA foreign_keys = ON")
+        driver.execute("PRAGMA locking_mode = NORMAL")
+        readers.use_wal(connection)
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def keys_last(db: Session) -> Iterator[None]:
         index.drop(connection)
     for key in foreign_keys:
         connection.execute(DropConstraint(key))
-    with blocks.unguarded(db):
+    with triggers.lifted(db, blocks.SIZE):
         yield
     for index in APPOINTMENTS.indexes:
         index.create(connection)

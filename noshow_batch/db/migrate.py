@@ -7,19 +7,15 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, inspect, text
 
-from noshow_batch import files
+from noshow_batch import files, urls
 from noshow_batch.errors import NoshowError
 
 MIGRATIONS = files.shipped("migrations")
 
 
-def sqlite_file(url: URL) -> Path | None:
-    return Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
-
-
 def copies(url: URL) -> list[Path]:
     """The copies made before migrations."""
-    path = sqlite_file(url)
+    path = urls.sqlite_file(url)
     return sorted(path.parent.glob(f"{path.name}.from-[0-9][0-9][0-9][0-9]")) if path else []
 
 
@@ -42,7 +38,7 @@ def upgrade(connection: Connection, group: str | None) -> None:
 def migrating(connection: Connection, group: str | None) -> Iterator[None]:
     """One transaction around a migration. A SQLite file that already has a schema is copied first."""
     revision = _stored_revision(connection)
-    path = sqlite_file(connection.engine.url)
+    path = urls.sqlite_file(connection.engine.url)
     if not path:
         with connection.begin():
             yield

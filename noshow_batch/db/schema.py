@@ -1,7 +1,7 @@
 """The tables. Migrations make them, and the views; a test fails if the two drift apart."""
 
 from datetime import date, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypedDict
 
 from sqlalchemy import JSON, CheckConstraint, DateTime, Double, ForeignKey, MetaData, Text
 from sqlalchemy.dialects import sqlite
@@ -22,6 +22,14 @@ def _child_of(column: str, *, primary_key: bool = False, index: bool = False) ->
     return mapped_column(ForeignKey(column, ondelete="CASCADE"), primary_key=primary_key, index=index)
 
 
+class Printed(TypedDict):
+    """A row as it was last written, to tell what has changed."""
+
+    state: Literal["plain", "doubt", "gone", "barred"]
+    starts: list[str]  # in ISO form
+    specialty: str
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -36,6 +44,7 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         Json: JSON,
+        Printed: JSON,
         list[Any]: JSON,
         datetime: DateTime().with_variant(sqlite.DATETIME(truncate_microseconds=True), "sqlite"),  # type: ignore[no-untyped-call]
     }
@@ -244,7 +253,7 @@ class Listing(Base):
     patient: Mapped[int] = _child_of("patients.id", primary_key=True, index=True)
     position: Mapped[int]
     part: Mapped[str]  # empty unless the list is split
-    printed: Mapped[Json | None]  # as the row was last written; see calls/revision.py
+    printed: Mapped[Printed | None]  # null if an earlier release wrote it
     change: Mapped[str | None]  # the last since the list was first written
     changed_in: Mapped[int | None]  # the revision that it made
 

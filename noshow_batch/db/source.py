@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import NoSuchModuleError
 
+from noshow_batch import urls
 from noshow_batch.db.connection import with_defaults
 from noshow_batch.db.failures import explain, is_database_error
-from noshow_batch.db.migrate import sqlite_file
 from noshow_batch.errors import PassingError
 
 BATCH_ROWS = 20_000
@@ -47,7 +47,7 @@ def stream(url: URL, query: str, seconds: float) -> Iterator[Batch]:
 
 
 def _engine(url: URL) -> Engine:
-    if (path := sqlite_file(url)) and not path.is_file():
+    if (path := urls.sqlite_file(url)) and not path.is_file():
         raise PassingError(f"There is no database {path}. Check source.url.")
     try:
         return create_engine(with_defaults(url), poolclass=NullPool, hide_parameters=True)

@@ -5,7 +5,7 @@ from datetime import date
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.orm import Session
 
-from noshow_batch.db.schema import ModelVersion, ModelWeight
+from noshow_batch.db.schema import CallList, ModelVersion, ModelWeight
 
 
 def add(db: Session, version: ModelVersion, weights: list[ModelWeight]) -> None:
@@ -23,6 +23,10 @@ def weights(db: Session, version: ModelVersion) -> list[ModelWeight]:
 
 def get(db: Session, number: int) -> ModelVersion | None:
     return db.get(ModelVersion, number)
+
+
+def of_list(db: Session, call_list: CallList) -> ModelVersion | None:
+    return get(db, call_list.model_version) if call_list.model_version else None
 
 
 def with_fingerprint(db: Session, fingerprint: str) -> ModelVersion | None:

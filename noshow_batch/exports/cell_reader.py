@@ -12,6 +12,7 @@ from noshow_batch.arrays import Mask
 from noshow_batch.columns import COLUMNS, MARKS, STATUS_COLUMNS, Kind, of_kind, with_parts
 from noshow_batch.errors import Refused
 from noshow_batch.exports import cells, dates, headers, marks, names, statuses, suspects, texts, totals, values
+from noshow_batch.exports.date_texts import DAY
 from noshow_batch.exports.rejects import Problem
 from noshow_batch.exports.suspects import Suspicion
 from noshow_batch.exports.table import RawTable
@@ -79,7 +80,7 @@ class Reader:
                 )
                 self.problems.append(Problem("time", "unreadable time", dated & np.isnan(seconds)))
             if COLUMNS[name].kind == Kind.BIRTH_DATE:
-                seconds -= seconds % dates.DAY
+                seconds -= seconds % DAY
             self.rows[name] = dates.to_datetimes(seconds)
             self.unreadable[name] = np.isnan(seconds) & ~column.blank
         self.problems.append(Problem("starts_at", "unreadable date or time", self.unreadable.pop("starts_at")))

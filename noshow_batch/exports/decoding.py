@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import BinaryIO
 
@@ -11,7 +12,8 @@ from noshow_batch import files
 from noshow_batch.errors import Refused
 
 PIECE_BYTES, SAMPLE_LINES = 1 << 22, 20_000
-MISREAD = "Ã[¡©\xad³º±‘‰“š¼§£µª¨²]|Â[ºª]|├[▒í®¡│║æëô]|ï»¿|[a-z][±¾¡][a-z]|[a-z][‚Š‹¢£]|¤[a-z]|µ[a-z]{3}"
+ACCENTED = "áéíóúàèòïüãõçñºª"
+TYPED_BESIDE_LETTERS = "¡…•·³´€§¬"
 GARBLED = (
     "its accents come out garbled, as they do when one character is damaged or cut off. Under [source] write "
     'encoding = "utf-8", or whichever it has: "cp1252" from Windows, "cp850" from DOS.'
@@ -44,5 +46,19 @@ def pieces(file: BinaryIO, encoding: str, errors: str) -> Iterator[bytes]:
 def refuse_garbled(headers: list[str], rows: pd.DataFrame) -> None:
     """One cut character makes a whole UTF-8 file read as another encoding."""
     words = [rows[name].cat.categories for name in rows if isinstance(rows[name].dtype, pd.CategoricalDtype)]
-    if any(pd.Index(texts, dtype="str").str.contains(MISREAD).any() for texts in (headers, *words)):
+    if any(pd.Index(texts, dtype="str").str.contains(_garbled()).any() for texts in (headers, *words)):
         raise Refused(GARBLED)
+
+
+@cache
+def _garbled() -> str:
+    """What accented letters turn into in the wrong encoding: two characters, or an odd sign in a word."""
+    misread = {
+        letter.encode(real).decode(taken_for, "ignore").strip()
+        for letter in ACCENTED + ACCENTED.upper()
+        for real in ("utf-8", "cp1252", "cp850")
+        for taken_for in ("cp1252", "cp850")
+    }
+    pairs = [text for text in misread if len(text) == 2]
+    signs = "".join(text for text in misread if len(text) == 1 and not (text.isalpha() or text in TYPED_BESIDE_LETTERS))
+    return "|".join([*pairs, f"[a-zA-Z][{signs}]", f"[{signs}][a-zA-Z]"])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
+from noshow_batch import urls
 from noshow_batch.db import checks, filling, lists, migrate, transfer
 from noshow_batch.db.connection import connect, open_database
 from noshow_batch.errors import Fault, NoshowError, UsageError
 from noshow_batch.pages import folder
-from noshow_batch.settings import Settings, supported_database
+from noshow_batch.settings import Settings
 
 NOTHING = "There is nothing to copy. database_url must name the database that has the data."
 
@@ -24,8 +25,8 @@ class Copied(NamedTuple):
 def copy(settings: Settings, target_url: str) -> Copied:
     """In one transaction, so a copy that is interrupted leaves the target empty."""
     url = _target(settings, target_url)
-    place = str(migrate.sqlite_file(url) or f"the PostgreSQL database {url.database}")
-    if (own := migrate.sqlite_file(settings.url(settings.database_url))) and not own.exists():
+    place = str(urls.sqlite_file(url) or f"the PostgreSQL database {url.database}")
+    if (own := urls.sqlite_file(settings.database)) and not own.exists():
         raise NoshowError(NOTHING)
     with connect(settings, url, "the copy's URL") as connection:
         checks.check(connection)  # before the source is opened, which may upgrade it
@@ -67,6 +68,6 @@ def _target(settings: Settings, text: str) -> URL:
     if ":///~" in text:
         raise UsageError("A URL does not expand ~. Write the whole path, as in sqlite:////home/name/backup.db.")
     try:
-        return settings.url(supported_database(text))
+        return settings.url(urls.supported(text))
     except ValueError as error:
         raise UsageError(f"Wrong URL: {error}.") from None

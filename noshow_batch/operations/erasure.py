@@ -8,7 +8,7 @@ from sqlalchemy import URL
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.calls import by_hand, collection, desk, handover, logbook, workbook, workbook_writer
+from noshow_batch.calls import by_hand, collection, desk, handover, logbook, workbook, workbook_editor
 from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients, quotes
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, Refused, UsageError
@@ -41,7 +41,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     with_results = (*folder.workbooks(settings), *folder.logbooks(settings))
     stuck = [path.name for path in with_results if not _clear(settings, path, patient_id)]
 
-    url = settings.url(settings.database_url)
+    url = settings.database
     for copy in migrate.copies(url):
         files.discard_drafts(copy.parent)
         with connect(settings, URL.create("sqlite", database=str(copy))) as connection, Session(connection) as old:
@@ -81,7 +81,7 @@ def _clear(settings: Settings, path: Path, patient_id: str) -> bool:
         elif workbook.may_name(path.read_bytes(), patient_id):
             if folder.is_open(path):
                 return False
-            files.write(path, workbook_writer.without_patient(path, patient_id), settings.privacy.group)
+            files.write(path, workbook_editor.without_patient(path, patient_id), settings.privacy.group)
     except (Refused, PermissionError):
         return False
     return True

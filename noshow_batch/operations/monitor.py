@@ -61,9 +61,7 @@ def recorded(db: Session, settings: Settings, night: Night, now: datetime) -> It
         said = [*(fault.detail for fault in night.faults), *about_files, *night.notes]
         finish("degraded" if night.faults else "done", "\n".join(said))
     except BaseException as error:
-        cause = (
-            explain(error, settings.url(settings.database_url), "database_url") if is_database_error(error) else error
-        )
+        cause = explain(error, settings.database, "database_url") if is_database_error(error) else error
         with suppress(Exception):  # the database may be what failed; the next run then marks this one
             db.rollback()
             finish("failed", describe(cause) if isinstance(cause, Exception) else "The run was stopped by a signal.")

@@ -1,4 +1,4 @@
-"""Where the appointments come from, and whether the settings name any of them."""
+"""Where the appointments come from: the source, files named by hand, or the synthetic clinic."""
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import date, datetime
@@ -7,21 +7,21 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from noshow_batch.agenda.ingest import Ingest, Intake
-from noshow_batch.db import appointments, blocks, filling
+from noshow_batch.db import blocks, filling
 from noshow_batch.demo import seed
-from noshow_batch.errors import Fault, Messages, UsageError
+from noshow_batch.errors import UsageError
 from noshow_batch.exports import reading
+from noshow_batch.operations import unmatched
 from noshow_batch.settings import Settings
-from noshow_batch.vocabulary import fold
 
 LARGE_BYTES = 20 << 20
 
 
 def take_in(db: Session, settings: Settings, run_date: date, now: datetime) -> Intake:
     if not settings.source.is_set:
-        return (
-            Ingest(db, settings, now).finish() if seed.holds_real_data(db) else seed.seed(db, settings, run_date, now)
-        )
+        if seed.holds_real_data(db):
+            return Ingest(db, settings, now).finish()
+        return seed.seed(db, settings, run_date, now)
     with _quickly_if_first(db, settings, []):
         ingest = Ingest(db, settings, now)
         ingest.configured_source()
@@ -39,8 +39,8 @@ def by_hand(db: Session, settings: Settings, now: datetime, paths: list[Path], *
         else:
             ingest.configured_source()
         intake = ingest.finish()
-    unmatched = unmatched_names(db, settings)
-    intake.notes += unmatched.notes + [fault.detail for fault in unmatched.faults]
+    said = unmatched.check(db, settings)
+    intake.notes += said.notes + [fault.detail for fault in said.faults]
     return intake
 
 
@@ -51,29 +51,3 @@ def _quickly_if_first(db: Session, settings: Settings, paths: list[Path]) -> Abs
         if not blocks.last_id(db) and sum(path.stat().st_size for path in reading.find(paths)) > LARGE_BYTES:
             return filling.alone(db)
     return nullcontext()
-
-
-def unmatched_names(db: Session, settings: Settings) -> Messages:
-    """A note for each name in the settings that no stored appointment has. With no specialty left, it is a fault."""
-    named, specialties, messages = settings.calls.named_specialties, blocks.specialties(db), Messages()
-    if not specialties:
-        return messages
-    notes = _unmatched("specialty", "specialties", named, specialties)
-    if named and len(notes) == len(named):
-        messages.faults += [Fault("specialty", note) for note in notes]
-    else:
-        messages.notes += notes
-    if excluded := list(settings.calls.exclude_visit_types):
-        visit_types = appointments.load(db, ["visit_type"]).visit_type.cat.categories.tolist()
-        messages.notes += _unmatched("visit type", "exclude_visit_types", excluded, visit_types)
-    return messages
-
-
-def _unmatched(kind: str, setting: str, names: list[str], stored: list[str]) -> list[str]:
-    choices = ", ".join(sorted(stored)[:50]) or "(none)"
-    known = set(map(fold, stored))
-    return [
-        f'no stored appointment has the {kind} "{name}". Choose calls.{setting} among: {choices}'
-        for name in names
-        if fold(name) not in known
-    ]

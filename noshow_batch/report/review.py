@@ -8,7 +8,8 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from noshow_batch import files
-from noshow_batch.calls import collection, score, selection
+from noshow_batch.calls import collection, selection
+from noshow_batch.calls.risks import threshold_for
 from noshow_batch.db import appointments, exports, lists, patients, versions
 from noshow_batch.model import stored, train
 from noshow_batch.report import appraisal, capacity, effect, losses, page
@@ -33,7 +34,7 @@ def write_report(db: Session, settings: Settings, today: date) -> Path:
         threshold = newest.threshold  # as it was printed
     elif model:
         risks = holdout.rows.risk.to_numpy() if holdout else np.zeros(0)
-        threshold = score.threshold_for(settings, history, model, day, risks)
+        threshold = threshold_for(settings, history, model, day, risks)
 
     reach = None
     if model and threshold is not None and len(outcomes):

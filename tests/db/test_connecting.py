@@ -70,7 +70,7 @@ def test_a_reader_of_a_file_restored_from_a_dump_does_not_block_the_night(lite):
 PLAY = """
 import os, sqlite3, sys
 from pathlib import Path
-from noshow_batch import settings
+from noshow_batch import configuration
 from noshow_batch.db import runs
 from noshow_batch.db.connection import open_database
 
@@ -89,7 +89,7 @@ def as_user(user, action):
     os._exit(0)
 
 job, analyst, staff = map(int, sys.argv[1:])
-configured = settings.load()
+configured = configuration.load()
 write()  # so that everything is loaded: those users may not be able to read this Python
 from noshow_batch.db import migrate
 migrate.is_current = lambda _: True
