@@ -24,6 +24,7 @@ class Kind(Enum):
     DECIMAL = auto()
     YES_NO = auto()
     MARK = auto()  # once set, it stays until it is lifted by hand
+    PERMISSION = auto()  # its no is a mark
 
 
 class Owner(Enum):
@@ -80,6 +81,7 @@ COLUMNS = {
         Column("site", Kind.WORD, APPOINTMENT),
         Column("remarks", Kind.REMARKS, APPOINTMENT, parts=_more("remarks", MOST_REMARKS)),
         Column("do_not_call", Kind.MARK, PATIENT, parts=_more("do_not_call", 3)),
+        Column("may_call", Kind.PERMISSION, None),
         Column("deceased", Kind.MARK, PATIENT, parts=_more("deceased", 3)),
     )
 }

@@ -1,4 +1,4 @@
-"""Text that is safe for a terminal and a database."""
+"""Text for a terminal, a log and a database."""
 
 from pathlib import Path
 
@@ -10,3 +10,7 @@ def printable(name: Path | str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -21,6 +21,7 @@ from noshow_batch.moments import has_time
 from noshow_batch.operations.monitor import Night
 from noshow_batch.operations.status import Status
 from noshow_batch.pages.words import Words
+from noshow_batch.printable import counted
 from noshow_batch.report.accuracy import Backtest
 
 SYNTHETIC_MARK = "SYNTHETIC DATA: invented patients, for demonstration only"
@@ -239,7 +240,7 @@ def _add_exports(lines: Lines, intake: Intake) -> None:
             lines.add("Took in", f"{name}: {_counts(export)}")
             lines.add("", *taken.notes)
     if intake.skipped:
-        lines.add("Skipped", f"{intake.skipped:,} {'file' if intake.skipped == 1 else 'files'} already taken")
+        lines.add("Skipped", f"{counted(intake.skipped, 'file')} already taken")
 
 
 def _standing(export: Export) -> str:
@@ -250,7 +251,8 @@ def _standing(export: Export) -> str:
 
 def _counts(export: Export) -> str:
     counts = {name: count for name, count in export.counts.items() if isinstance(count, int)}
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in ("rows", "new"))
+    rows = counted(counts.pop("rows", 0), "row")
+    return ", ".join([rows, *(f"{count:,} {name}" for name, count in counts.items() if count or name == "new")])
 
 
 def _add_totals(lines: Lines, sheet: Sheet) -> None:
@@ -259,9 +261,9 @@ def _add_totals(lines: Lines, sheet: Sheet) -> None:
         lines.add("Model", f"version {call_list.model_version}, threshold {call_list.threshold:g}")
     else:
         lines.add("Model", "none, so everyone is flagged, and the order is a rule of thumb")
-    lines.add("Booked", f"{totals.appointments:,} appointments of {totals.patients:,} patients")
+    lines.add("Booked", f"{counted(totals.appointments, 'appointment')} of {counted(totals.patients, 'patient')}")
     others = f"{totals.not_flagged:,} not flagged, {totals.held_back:,} held back, {totals.below_cut:,} below the cut"
-    lines.add("Listed", f"{totals.listed:,} patients ({others})")
+    lines.add("Listed", f"{counted(totals.listed, 'patient')} ({others})")
 
 
 def _add_freed_slots(lines: Lines, freed: list[FreedSlot]) -> None:

@@ -10,6 +10,7 @@ from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export, RejectedRow
 from noshow_batch.errors import Fault
+from noshow_batch.printable import counted
 from noshow_batch.settings import Calls
 from noshow_batch.vocabulary import Doubt, Standing, fold
 
@@ -102,7 +103,7 @@ def unread_bookings(rejected: list[RejectedRow], evidence: Evidence, calls: Call
     return [
         Fault(
             "rejected",
-            f"{name} has {count:,} rejected {'row' if count == 1 else 'rows'} that may belong on this list. "
+            f"{name} has {counted(count, 'rejected row')} that may belong on this list. "
             "`noshow ingest --dry-run` says why.",
         )
         for name, count in counts.items()

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from noshow_batch.db import appointments, distances
 from noshow_batch.errors import Fault, Messages, NoshowError, describe
+from noshow_batch.printable import counted
 from noshow_batch.settings import Distance
 
 EARTH_KM = 6371.0088
@@ -32,7 +33,7 @@ def refresh(db: Session, rules: Distance) -> Messages:
     if lost.empty:
         return Messages()
     return Messages(
-        notes=[f"postcodes not found in {rules.postcodes.name}: {len(lost):,}, on {lost.sum():,} appointments"]
+        notes=[f"postcodes not found in {rules.postcodes.name}: {len(lost):,}, on {counted(lost.sum(), 'appointment')}"]
     )
 
 

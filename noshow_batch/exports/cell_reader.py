@@ -14,12 +14,19 @@ from noshow_batch.errors import Refused
 from noshow_batch.exports import cells, dates, headers, marks, names, statuses, suspects, texts, totals, values
 from noshow_batch.exports.date_texts import DAY
 from noshow_batch.exports.rejects import Problem
+from noshow_batch.exports.senses import Sense
 from noshow_batch.exports.suspects import Suspicion
 from noshow_batch.exports.table import RawTable
+from noshow_batch.printable import counted
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import ATTENDED, CANCELLED, NO_SHOW, fold
 
-MANY_UNCLEAR, MOSTLY = 20, 0.5  # patients, and their share
+MANY_PATIENTS = 20
+WHICH_WAY_ROUND = {
+    "do_not_call": "If a yes allows calls, map it to may_call under [source.columns]. If a yes forbids them, "
+    'head it "No llamar".',
+    "deceased": 'If a yes means alive, head it "Vivo". If a yes means deceased, head it "Fallecido".',
+}
 
 
 class Reader:
@@ -32,6 +39,7 @@ class Reader:
         self.proved: dict[str, str] = {}
         self.guessed: tuple[str, ...] = ()
         self.marked: dict[str, list[str]] = {}
+        self.mark_readings: dict[str, str] = {}  # for --dry-run
         self.notes: list[str] = []
         self.unreadable: dict[str, Mask] = {}
         self.problems: list[Problem] = []
@@ -116,27 +124,40 @@ class Reader:
             self.rows["remarks"] = texts.remarks(parts)
 
     def read_marks(self, theirs: dict[str, str]) -> None:
-        given = {part: mark for mark in MARKS for part in with_parts(mark) if part in self._unread}
-        for part, name in given.items():
+        parts = {part: mark for mark in MARKS for part in with_parts(mark)} | {"may_call": "do_not_call"}
+        for part, name in parts.items():
+            if part not in self._unread:
+                continue
             header = theirs.get(part, part)
-            marked, unclear = marks.read(self._unread.pop(part), self.mark_years, header)
-            self.marked.setdefault(name, []).extend(self.rows.patient_id[marked].dropna().unique())
-            count = self.rows.patient_id[unclear].nunique()
-            if count > MANY_UNCLEAR and count > self.rows.patient_id.nunique() * MOSTLY:
+            sense = Sense.PERMISSION if part == "may_call" else names.sense(header)
+            marked, unclear = marks.read(self._unread.pop(part), self.mark_years, sense)
+            patients = self.rows.patient_id[marked].dropna().unique()
+            guessed = self.rows.patient_id[unclear].nunique()
+            if self._are_most(guessed):
                 raise Refused(
                     f'"{header}" is neither yes, no nor a date for most patients, who all would count as {name}. '
                     f'Correct it or, under [source], write unused = ["{header}"].'
                 )
-            if count:
-                self.notes.append(f'"{header}" is no clear yes or no for {count:,} patients, who count as {name}')
+            is_stated = part == "may_call" or sense == Sense.DENIAL or name in names.meanings(header)
+            if not is_stated and self._are_most(len(patients)):
+                raise Refused(f'by "{header}", most patients would count as {name}. {WHICH_WAY_ROUND[name]}')
+            if guessed:
+                who = counted(guessed, "patient")
+                self.notes.append(f'"{header}" is no clear yes or no for {who}, and so counts as {name}')
+            self.marked.setdefault(name, []).extend(patients)
+            answer = "no" if sense == Sense.PERMISSION else "yes"
+            self.mark_readings[part] = f"a {answer} means {name} ({counted(len(patients), 'patient')})"
 
-    def read_statuses(self) -> None:
+    def _are_most(self, patients: int) -> bool:
+        return patients > MANY_PATIENTS and patients > self.rows.patient_id.nunique() / 2
+
+    def read_statuses(self, theirs: dict[str, str]) -> None:
         rows, words, mapping = self.rows, self.status_words, self.settings.source.statuses
         cancelled = None
         if "cancelled" in self._unread:
-            cancelled, unclear = marks.read(self._unread.pop("cancelled"), self.mark_years)
-            reason = "neither yes, no nor a date"
-            self.problems.append(Problem("cancelled", reason, unclear))
+            sense = names.sense(theirs.get("cancelled", "cancelled"))
+            cancelled, unclear = marks.read(self._unread.pop("cancelled"), self.mark_years, sense)
+            self.problems.append(Problem("cancelled", "neither yes, no nor a date", unclear))
         for name in (name for name in STATUS_COLUMNS if name in self._unread):
             column = statuses.column(self._unread.pop(name), mapping)
             # A second column with no word that we know, such as Asistencia = Ambulatoria, is about something else.

@@ -232,7 +232,7 @@ def _looks_like_header(row: Row) -> int:
 
 
 def _explain_missing(missing: list[str], header: Header, source: Source) -> str:
-    found = "No line looks like a header."
+    found = "No line looks like a header: add a header row, or name its columns."
     if _looks_like_header(header.cells) > 2:
         found = "Headers found: " + ", ".join(cell.strip()[:40] for cell in header.cells[:60] if cell.strip()) + "."
     wanted = [f'{name} (mapped to "{source.mapped[name][0]}")' if name in source.mapped else name for name in missing]

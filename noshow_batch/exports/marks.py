@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import dates, names, values, words
+from noshow_batch.exports import dates, values, words
+from noshow_batch.exports.senses import Sense
 from noshow_batch.vocabulary import fold
 
 CLEAR_YES = set(map(fold, words.MARKS["yes"] + words.STATUSES["cancelled"]))
-CLEAR_NO = set(map(fold, words.MARKS["no"]))
-ALIVE = {"vivo", "viva", "alive"}
+ACTIVE = set(map(fold, words.MARKS["active"]))
+CLEAR_NO = set(map(fold, words.MARKS["no"])) | ACTIVE
 
 
 class Marks(NamedTuple):
@@ -20,22 +21,27 @@ class Marks(NamedTuple):
     unclear: Mask  # marked only because the cell is no clear no
 
 
-def read(cells: pa.ChunkedArray, years: range, header: str = "") -> Marks:
+def read(cells: pa.ChunkedArray, years: range, sense: Sense) -> Marks:
     """`years` are those in which a mark can have been set. A date outside them stands for "no date"."""
     column = values.words(cells, values.NOTHING)
     texts = column.categories.tolist()
     is_date = _are_dates(texts, years)
     is_stand_in = _are_dates(texts, range(1, 10_000)) & ~is_date
     marked, unclear = np.zeros(len(texts) + 1, bool), np.zeros(len(texts) + 1, bool)
-    is_opposite = names.is_opposite(header)
     for place, text in enumerate(texts):
-        answer = values.yes_no(text)
-        is_no = answer is False or fold(text) in CLEAR_NO or is_stand_in[place] or re.fullmatch(r"[-0/.:, ]+", text)
-        is_yes = answer is True or fold(text) in CLEAR_YES or is_date[place]
-        if is_opposite:
-            is_yes, is_no = answer is False, answer is True or fold(text) in ALIVE
-        marked[place], unclear[place] = not is_no, not (is_no or is_yes)
+        answer = True if is_date[place] else values.yes_no(text)
+        if answer is not None:
+            marked[place] = answer != (sense == Sense.PERMISSION)
+        elif not is_stand_in[place] and not _is_a_clear_no(text, sense):
+            marked[place], unclear[place] = True, fold(text) not in CLEAR_YES
     return Marks(marked[column.codes], unclear[column.codes])
+
+
+def _is_a_clear_no(text: str, sense: Sense) -> bool:
+    """In words, which mean the same whichever way round the column reads."""
+    if fold(text) in ACTIVE:
+        return sense != Sense.DENIAL
+    return fold(text) in CLEAR_NO or bool(re.fullmatch(r"[-0/.:, ]+", text))
 
 
 def _are_dates(texts: list[str], years: range) -> Mask:

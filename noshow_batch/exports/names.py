@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from noshow_batch.columns import COLUMNS, REPEATABLE, Column, Kind, Owner, with_parts
-from noshow_batch.exports import words
+from noshow_batch.exports import senses, words
 from noshow_batch.vocabulary import fold, split_words
 
 _NUMBER_SIGN_AND_FILLERS = re.compile(r"^(n[º°o]?\.|n[º°]|n |n[uú]m\b|n[uú]mero\b)|\b(de|del|la|y)\b")
@@ -55,16 +55,17 @@ def meanings(header: str) -> dict[str, Rank]:
 
 def suspected(header: str) -> str | None:
     """The column that an unknown header looks like, among those that matter most."""
-    terms = (*_terms(header), fold(header))
-    return next(
-        (name for name, stems in words.SUSPECTS.items() if any(t.startswith(tuple(stems)) for t in terms)), None
-    )
-
-
-def is_opposite(header: str) -> bool:
-    """Whether a yes under it says that a mark does not hold."""
     terms = _terms(header)
-    return bool(terms & set(words.OTHER["opposites"])) and not terms & set(map(fold, words.OTHER["negations"]))
+    if senses.is_a_wish_about_calls(terms):
+        return "do_not_call"
+    for name, stems in words.SUSPECTS.items():
+        if any(term.startswith(tuple(stems)) for term in (*terms, fold(header))):
+            return name
+    return None
+
+
+def sense(header: str) -> senses.Sense:
+    return senses.of(_terms(header))
 
 
 def says_month_first(header: str) -> bool:

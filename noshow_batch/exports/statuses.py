@@ -9,13 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import names, values, words
+from noshow_batch.exports import values, words
+from noshow_batch.printable import counted
 from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, NO_SHOW, OUTCOMES, STATUSES, fold, split_words
 
 RESCHEDULED = "rescheduled"
 MEANINGS = {fold(word): status for status, usual in words.STATUSES.items() for word in usual}
 CONNECTIVES = set(map(fold, words.OTHER["connectives"]))
 FREE_SLOTS = set(map(fold, words.OTHER["free_slots"]))
+OFF_THE_AGENDA = words.OTHER["moves"] + words.SUSPECTS["cancelled"] + words.SUSPECTS["deceased"]
 UNKNOWN = "unknown status word"
 YES_NO = {"attended": {True: ATTENDED, False: NO_SHOW}, "missed": {True: NO_SHOW, False: ATTENDED}}
 SHORT_CODE, SEVERAL_PATIENTS, MOST_WORDS = 3, 3, 20
@@ -107,12 +109,13 @@ def notes_on(unknown: list[Unknown], *, quote_all: bool) -> list[str]:
         return ["the status column holds text that is no status; name the right one under [source.columns]"]
     quoted = [own for own in unknown if quote_all or own.is_impersonal]
     notes = [
-        f'unknown status "{word}" in {_rows(count)}. Under [source.statuses] write '
+        f'unknown status "{word}" in {counted(count, "row")}. Under [source.statuses] write '
         f'"{word}" = "attended", "no_show", "booked" or "cancelled"'
         for word, count, _ in quoted
     ]
     if withheld := sum(own.rows for own in unknown if own not in quoted):
-        notes.append(f"an unknown status in {_rows(withheld)} may be personal: `noshow ingest --dry-run` shows it")
+        rows = counted(withheld, "row")
+        notes.append(f"an unknown status in {rows} may be personal: `noshow ingest --dry-run` shows it")
     return notes
 
 
@@ -120,10 +123,6 @@ def _holds_details(words: pd.Index, rows: pd.DataFrame) -> bool:
     known = [rows[name].cat.categories for name in ("patient_id", "patient_name", "phone") if name in rows]
     long_words = [word for word in words if len(word) > SHORT_CODE]
     return any(re.fullmatch(r"[\d\W]{6,}", word) or any(word in own for own in known) for word in long_words)
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row" if count == 1 else f"{count:,} rows"
 
 
 def _meaning(word: str, name: str, mapping: Mapping[str, str]) -> str | None:
@@ -141,11 +140,19 @@ def _meaning(word: str, name: str, mapping: Mapping[str, str]) -> str | None:
 
 
 def _may_undo(status: str, rest: tuple[str, ...]) -> bool:
-    """`Falta por confirmar` and `Ausente por huelga` are no no-shows, and `Pendiente por anular` is no booking."""
+    """`Falta por confirmar` and `Ausente por huelga` are no no-shows, and `Citada por error` is no booking."""
+    if status in (CANCELLED, RESCHEDULED):
+        return False
+    if _begins_any(rest, words.OTHER["mistakes"]):
+        return True
     if status == NO_SHOW:
         blamed = {split_words(phrase)[-1] for phrase in words.CANCELLATIONS["hospital"]}
         return rest[0].endswith(("ar", "er", "ir")) or not blamed.isdisjoint(rest)
-    return status == BOOKED and names.suspected(" ".join(rest)) in ("cancelled", "deceased")
+    return status == BOOKED and _begins_any(rest, OFF_THE_AGENDA)
+
+
+def _begins_any(terms: tuple[str, ...], stems: list[str]) -> bool:
+    return any(term.startswith(tuple(stems)) for term in terms)
 
 
 def _where(cells: pd.Categorical, holds: list[bool]) -> Mask:

@@ -28,7 +28,9 @@ def weigh(
     suspicion = Suspicion(np.zeros(len(rows), bool), [], [])
     for key, cells in columns.items():
         _, name, header = key.split(SUSPECT, 2)
-        says_yes = marks.read(cells, years, header).marked if name in LOOKS_LIKE else _speaks_of_death(cells)
+        says_yes = (
+            marks.read(cells, years, names.sense(header)).marked if name in LOOKS_LIKE else _speaks_of_death(cells)
+        )
         if name == "patient_state":
             if not says_yes.any():
                 continue

@@ -51,7 +51,7 @@ def validate(
     reader.read_sex()
     reader.read_remarks(raw.headers)
     reader.read_marks(raw.headers)
-    reader.read_statuses()
+    reader.read_statuses(raw.headers)
     reader.blank_totals()
     columns = [*_columns(reader.rows, raw.headers), *reader.marked]
     suspicion, free = reader.weigh_suspects(columns), reader.free_slots()
@@ -121,6 +121,8 @@ def _refuse_long_cells(raw: RawTable) -> None:
 
 def _understood(raw: RawTable, reader: Reader, good: Mask) -> dict[str, str]:
     understood = {name: f'column "{header}"' for name, header in raw.headers.items()}
+    for name, reading in reader.mark_readings.items():
+        understood[name] = f"{understood.get(name, 'the default')}: {reading}"
     order = f"{reader.order} (a guess)" if reader.is_order_guessed else reader.order
     understood |= {"not used": ", ".join(raw.unused) or "none", "dates": order}
     for name, words in reader.status_words.items():

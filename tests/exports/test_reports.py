@@ -287,7 +287,7 @@ def test_a_date_left_out_by_mistake_is_not_filled(lite):
 
 def test_free_slots_are_skipped_and_raise_no_alarm(lite):
     free = [visit("", status=word, phone="") | {"patient_id": who} for word in ("Libre", "") for who in ("", "LIBRE")]
-    assert "1 rows, 1 new, 8 free slots" in lite.run(MON, [visit(1), *free, *free]).out
+    assert "1 row, 1 new, 8 free slots" in lite.run(MON, [visit(1), *free, *free]).out
 
 
 def test_fixed_width_text_is_refused_with_advice_that_works(lite):
@@ -433,7 +433,7 @@ def test_distance_comes_from_the_postcode_also_for_rows_already_stored(clinic):
     own = [visit(1, area="5002"), visit(2, area="5002", distance_km=3), visit(3, area="99999")]
     clinic.ingest(far + own)
     clinic.set(distance__postcodes="ES.txt", distance__hospital_postcode=5001)
-    assert "not found in ES.txt: 1, on 1 appointments" in clinic.run(MON).out
+    assert "not found in ES.txt: 1, on 1 appointment" in clinic.run(MON).out
     assert clinic.sql(f"SELECT distance_km FROM v_appointments WHERE starts_at > '{MON}' ORDER BY patient_id") == [
         (111.2,),
         (3,),
@@ -513,9 +513,17 @@ def test_a_ticked_box_in_a_web_report_is_a_yes(lite):
     assert stored(lite, "status") == [("cancelled",), ("booked",)]
 
 
-@pytest.mark.parametrize("word", ["Ausente por vacaciones del médico", "Falta por huelga", "Pendiente por anular"])
-def test_a_status_whose_tail_may_undo_it_is_unknown(word):
-    assert statuses.meaning(word, "status", {}) is None
+@pytest.mark.parametrize(
+    ("word", "status"),
+    [
+        *((word, None) for word in ("Ausente por vacaciones del médico", "Falta por huelga", "Pendiente por anular")),
+        *((word, None) for word in ("Citada por error", "Atendida por equivocación", "Pendiente por reprogramar")),
+        ("Citada por teléfono", "booked"),
+        ("Anulada por error", "cancelled"),
+    ],
+)
+def test_a_status_whose_tail_may_undo_it_is_unknown(word, status):
+    assert statuses.meaning(word, "status", {}) == status
 
 
 def test_a_hint_that_turns_the_meaning_round_is_no_hint():
