@@ -108,7 +108,6 @@ def schedule(context: Context) -> None:
     """Stay up and run the night at schedule.time every day."""
     from noshow_batch import scheduler
 
-    log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     scheduler.serve(_settings(context))
 
 
@@ -343,12 +342,12 @@ def record(
     clerk: Annotated[str | None, Option("--by", metavar="INITIALS", help="Who took the call.")] = None,
 ) -> None:
     """Record one call, on the patient's latest list. For example: noshow calls record 00123 confirmed"""
+    from noshow_batch import terminal
     from noshow_batch.calls import by_hand
 
     with _database(context) as (db, settings, now):
         written, starts = by_hand.record(db, settings, by_hand.Call(patient_id.strip(), result, note, clerk), day, now)
-    about = "".join(f" For {start:%Y-%m-%d %H:%M}." for start in starts)
-    _say(f"Recorded on the list of {written.call_list.run_date}.{about}", *written.notes)
+    _say(terminal.recorded(written.call_list.run_date, starts), *written.notes)
     _end(written.faults, 0)
 
 

@@ -50,7 +50,7 @@ def run_night(
                 night.add_messages(choice)
             with night.stage("score"):
                 window = score.bookings(db, settings, evidence, run_date, today)
-                night.faults += faults.of_doubts(window.doubt)
+                night.faults += faults.of_doubts(window, evidence)
                 night.counts["in_doubt"] = int(window.doubt.notna().sum())
                 call_list = score.new_list(db, settings, run_date, today, choice.version)
                 call_list.faults = kinds(night.faults)

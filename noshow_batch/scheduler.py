@@ -28,6 +28,7 @@ def nightly_trigger(settings: Settings) -> CronTrigger:
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT. A night in progress is finished first."""
+    _add_the_time_to_messages(settings)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -38,6 +39,14 @@ def serve(settings: Settings) -> None:
         nights.check_the_clock()
     log.info("Stopping.")
     nights.stop()
+
+
+def _add_the_time_to_messages(settings: Settings) -> None:
+    """The hospital's, which may not be the machine's."""
+    formatter = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
+    formatter.converter = lambda _: settings.now().timetuple()
+    for handler in log.handlers:
+        handler.setFormatter(formatter)
 
 
 class Nights:

@@ -145,14 +145,18 @@ class Calendar(Section):
     def _known_place(self) -> Self:
         if both := sorted({*self.open} & {*self.closed}):
             raise ValueError(f"{both[0]} is both open and closed")
+        if not self.country:
+            return self
         try:
-            if self.country and self.subdivision:
-                spellings = {name.upper(): name for name in holidays.country_holidays(self.country).subdivisions}
-                self.subdivision = spellings.get(self.subdivision.upper(), self.subdivision.upper())
-            if self.country:
-                holidays.country_holidays(self.country, self.subdivision)
+            codes = {code.upper(): code for code in holidays.country_holidays(self.country).subdivisions}
         except NotImplementedError:
-            raise ValueError('unknown country or subdivision. Use ISO codes, such as "ES" and "AN"') from None
+            raise ValueError('unknown country. Use an ISO code, such as "ES"') from None
+        if self.subdivision:
+            self.subdivision = codes.get(self.subdivision.upper(), self.subdivision.upper())
+            try:
+                holidays.country_holidays(self.country, self.subdivision)
+            except NotImplementedError:
+                raise ValueError(f"unknown subdivision. {self.country} has: {', '.join(codes) or 'none'}") from None
         return self
 
 

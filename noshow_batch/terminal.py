@@ -1,6 +1,6 @@
 """What the commands print. It holds no patient's details, since cron mails it and systemd logs it."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -86,6 +86,11 @@ def collected(collected: Collected) -> str:
         lines.add("Handover", str(collected.handover))
     lines.add("Note", *collected.notes)
     return str(lines)
+
+
+def recorded(run_date: date, starts: list[datetime]) -> str:
+    about = f" For {', '.join(map(_moment, starts))}." if starts else ""
+    return f"Recorded on the list of {run_date}.{about}"
 
 
 def found(listings: list[Found]) -> str:

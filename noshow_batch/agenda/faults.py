@@ -16,6 +16,7 @@ from noshow_batch.vocabulary import Doubt, Standing, fold
 
 WHOLE = (Standing.snapshot, Standing.history)  # exports that show all of their days
 RARE_SPECIALTY = timedelta(days=7)  # may be absent from a shared export for this long
+SHOWN_NAMES = 5
 EXPLANATIONS = {
     Doubt.missing: "The newest export lacks too much, or may be cut short. The next one decides; if this one is right, "
     "run `noshow ingest --force`",
@@ -24,8 +25,8 @@ EXPLANATIONS = {
     Doubt.replaced: "An appointment id has passed to another patient. Check the agenda",
     Doubt.attended: "An appointment is marked as attended before its day. Check the agenda",
     Doubt.column: "A column that is not used may say that it is off. `noshow ingest --dry-run` names it",
-    Doubt.stranger: "An export may not be ours. `noshow exports` shows which",
-    Doubt.stale: "A feed has had no new export; `noshow exports` shows which. If exports hold only changes, set "
+    Doubt.stranger: "That export may not be ours",
+    Doubt.stale: "It has had no new export. If exports hold only changes, set "
     'mode = "changes" under [source]. If a site has shut for good, use `noshow exports close`',
     Doubt.uncovered: "The newest export has no row on that day, nor beyond it. If the day is really empty, have "
     "exports begin a day earlier and end later",
@@ -59,15 +60,18 @@ def of_export(export: Export, feeds: Feeds, *, lacks_bookings: bool) -> list[Fau
     return faults
 
 
-def of_doubts(doubts: pd.Series) -> list[Fault]:
-    counts = Counter(map(Doubt, doubts.dropna()))
-    return [
-        Fault(
-            "stale" if doubt == Doubt.stale else "doubt",
-            f"{count:,} {'booking is' if count == 1 else 'bookings are'} in doubt ({doubt}). {EXPLANATIONS[doubt]}.",
-        )
-        for doubt, count in counts.items()
-    ]
+def of_doubts(window: pd.DataFrame, evidence: Evidence | None) -> list[Fault]:
+    """One for each kind of doubt in the window, naming the newest export of each feed that has it."""
+    faults = []
+    for name, feeds in window.feed.groupby(window.doubt, sort=False):
+        doubt = Doubt(str(name))
+        newest = [evidence.feeds.newest(feed) for feed in feeds.unique()] if evidence else []
+        names = ", ".join(sorted({export.name for export in newest if export})[:SHOWN_NAMES])
+        place = f", in the feed of {names}" if names else ""
+        are = "booking is" if len(feeds) == 1 else "bookings are"
+        detail = f"{len(feeds):,} {are} in doubt ({doubt}){place}. {EXPLANATIONS[doubt]}."
+        faults.append(Fault("stale" if doubt == Doubt.stale else "doubt", detail))
+    return faults
 
 
 def silence(evidence: Evidence, calls: Calls, first_day: date) -> list[Fault]:
@@ -83,8 +87,8 @@ def silence(evidence: Evidence, calls: Calls, first_day: date) -> list[Fault]:
     closed = {export.feed for export in feeds.heads() if export.closed}
     fresh = [export for export in speaking if evidence.is_fresh(export) and export.feed not in closed]
     reaching = [export for export in fresh if Span.of(export).last_day >= first_day]
-    reached = {fold(name) for export in reaching for name in export.spans if calls.covers(name)}
-    silent = [name for name in calls.named_specialties if _is_silent(name, reached, speaking, evidence)]
+    reached = {fold(name) for export in reaching for name in _current(export, first_day) if calls.covers(name)}
+    silent = [name for name in calls.named_specialties if _is_silent(name, reached, speaking, evidence, first_day)]
     if reached and not silent:
         return []
     names = ", ".join(silent or calls.named_specialties) or "any specialty"
@@ -124,13 +128,20 @@ def due(export: Export, feeds: Feeds, run_date: date) -> list[Fault]:
     return [fault for fault in faults if is_unreported or (is_in_force and fault.kind == "column")]
 
 
-def _is_silent(specialty: str, reached: set[str], speaking: list[Export], evidence: Evidence) -> bool:
+def _current(export: Export, first_day: date) -> list[str]:
+    """Its specialties, less those of which it only repeats the past."""
+    return [name for name, (_, last) in export.spans.items() if date.fromisoformat(last) >= first_day - RARE_SPECIALTY]
+
+
+def _is_silent(specialty: str, reached: set[str], speaking: list[Export], evidence: Evidence, first_day: date) -> bool:
     """Whether it has stopped coming. One that lately came with a specialty that still comes just has a day off."""
     having = [export for export in speaking if fold(specialty) in map(fold, export.spans)]
     if fold(specialty) in reached or not having:
         return False
     last = having[-1]
-    return last.saved_at < evidence.fresh_after - RARE_SPECIALTY or reached.isdisjoint(map(fold, last.spans))
+    specialties = set(map(fold, _current(last, first_day)))
+    came_lately = fold(specialty) in specialties and last.saved_at >= evidence.fresh_after - RARE_SPECIALTY
+    return not came_lately or reached.isdisjoint(specialties)
 
 
 def _in_force(feeds: Feeds) -> list[Export]:

@@ -83,6 +83,8 @@ class Ingest:
                 self.take(arrival, path, before)
             else:
                 self.intake.skipped += 1
+                if before and before.undone and path in paths:
+                    self.intake.notes.append(f"{export.name} was undone. `noshow ingest --force` takes it again")
 
     def take(self, arrival: Arrival, path: Path | None, before: Export | None = None) -> None:
         """Read, validate and store one export, whole or not at all. `before` is the last of that name."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 from sqlalchemy.orm import Session
 
-from noshow_batch.calls import attempts, collection, desk, handover, logbook, score, workbook
+from noshow_batch.calls import attempts, collection, delivery, desk, handover, logbook, score, workbook
 from noshow_batch.calls.desk import Written
 from noshow_batch.calls.entries import SECOND
 from noshow_batch.calls.logbook import Recorded
@@ -15,7 +15,7 @@ from noshow_batch.columns import MARKS
 from noshow_batch.db import exports, forgotten, lists, patients, results
 from noshow_batch.db.results import Slot
 from noshow_batch.db.schema import CallList, Patient
-from noshow_batch.errors import UsageError
+from noshow_batch.errors import Fault, NoshowError, UsageError
 from noshow_batch.moments import has_time, midnight
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
@@ -73,7 +73,12 @@ def record(db: Session, settings: Settings, call: Call, run_date: date | None, n
     logbook.append(settings, recorded)
     written = reprint(db, settings, call_list, now)  # which collects it
     written.add_messages(handover.hand_over(db, settings, now, deliver=True))
-    return Receipt(written, [slot.starts_at for slot in recorded.slots])
+    try:
+        written.notes += delivery.if_revised(db, settings, written, now.date())
+    except NoshowError as error:  # the call is stored, and must not be given again
+        written.faults.append(Fault("delivery", str(error)))
+    covered = recorded.slots + (recorded.later if result == "confirmed" else [])
+    return Receipt(written, [slot.starts_at for slot in covered])
 
 
 def allow(db: Session, settings: Settings, patient_id: str) -> None:

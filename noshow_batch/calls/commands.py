@@ -48,7 +48,7 @@ def _run(settings: Settings, setting: str, command: list[str], values: dict[str,
         )
     except KeyError as error:
         raise NoshowError(
-            f"{setting} asks for {{{error.args[0]}}}, which there is not. A PDF needs the pdf extra."
+            f"{setting} asks for {{{error.args[0]}}}, which there is not. A PDF needs the pdf extra, and pdf = true."
         ) from None
     except OSError as error:
         raise NoshowError(

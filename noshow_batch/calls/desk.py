@@ -40,7 +40,7 @@ def write(db: Session, settings: Settings, call_list: CallList, now: datetime) -
     """With today's agenda and marks. Collect first: a workbook with entries that are not stored is left as it is."""
     listings, words = lists.listings(db, call_list.run_date), Words.load(settings)
     material = _material(db, settings, call_list, listings, now.date())
-    _revise(material, listings, now)
+    _revise(material, listings, results.phoned(db, call_list.run_date), now)
     db.commit()
 
     written = Written(call_list, [])
@@ -101,8 +101,8 @@ def _material(db: Session, settings: Settings, call_list: CallList, listings: li
     )
 
 
-def _revise(material: Material, listings: list[Listing], now: datetime) -> None:
-    people, attempts = material.patients, material.attempts
+def _revise(material: Material, listings: list[Listing], phoned: set[int], now: datetime) -> None:
+    people = material.patients
     barred = set(people.id[people.deceased | people.do_not_call])
     visits: dict[int, pd.DataFrame] = dict(list(material.visits.groupby("patient")))
     printed = {
@@ -111,7 +111,6 @@ def _revise(material: Material, listings: list[Listing], now: datetime) -> None:
         )
         for listing in listings
     }
-    phoned = set(attempts.patient[attempts.run_date == pd.Timestamp(material.call_list.run_date)])
     revision.revise(material.call_list, listings, printed, phoned, now)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from noshow_batch.agenda import doubts, faults, vouching
 from noshow_batch.agenda.doubts import Evidence
 from noshow_batch.calls import numbering, resting, restoring, risks, selection
-from noshow_batch.db import exports, lists, versions
+from noshow_batch.db import exports, lists, results, versions
 from noshow_batch.db.schema import CallList, ModelVersion
 from noshow_batch.errors import Fault, kinds
 from noshow_batch.model import stored, train
@@ -88,7 +88,7 @@ def catch_up(db: Session, settings: Settings, call_list: CallList, today: date) 
         return []
     evidence = vouching.weigh(db, settings, run_date, None)
     window = bookings(db, settings, evidence, run_date, today)
-    found = faults.of_doubts(window.doubt) + (vouching.check(db, settings, evidence, run_date) if evidence else [])
+    found = faults.of_doubts(window, evidence) + (vouching.check(db, settings, evidence, run_date) if evidence else [])
     renewed = new_list(db, settings, run_date, today, versions.of_list(db, call_list))
     renewed.faults = sorted({*kinds(found), *LASTING_FAULTS.intersection(call_list.faults)})
     score(db, settings, renewed, window, load_history(db, settings, run_date))
@@ -97,8 +97,8 @@ def catch_up(db: Session, settings: Settings, call_list: CallList, today: date) 
 
 def _earlier(db: Session, run_date: date) -> selection.Earlier:
     scores = lists.scores(db, run_date)
-    listed = scores[scores.listed]
-    return selection.Earlier(printed=set(listed.patient), called=set(listed.patient[listed.result.notna()]))
+    numbered = {listing.patient for listing in lists.listings(db, run_date)}
+    return selection.Earlier(printed=set(scores.patient[scores.listed]), called=numbered & results.phoned(db, run_date))
 
 
 def _number(db: Session, settings: Settings, call_list: CallList, leads: pd.DataFrame) -> dict[int, int]:

@@ -120,12 +120,15 @@ def in_control_group(patient_id: str, share: float) -> bool:
 
 
 def within_capacity(leads: pd.DataFrame, earlier: Earlier, max_per_day: int | None) -> pd.DataFrame:
-    """Those already called, and as many others as there is room for: first those already printed."""
+    """Those already called, and as many others as there is room for: first those already printed.
+
+    A call that was made has used its room, even if its row has gone since.
+    """
     if max_per_day is None:
         return leads
     called, printed = leads.patient.isin(earlier.called), leads.patient.isin(earlier.printed)
     queue = pd.concat([leads[printed & ~called], leads[~printed & ~called]])
-    return leads[called | leads.index.isin(queue.index[: max(max_per_day - called.sum(), 0)])]
+    return leads[called | leads.index.isin(queue.index[: max(max_per_day - len(earlier.called), 0)])]
 
 
 def first_reason(rules: dict[str, pd.Series]) -> pd.Series:

@@ -207,7 +207,7 @@ class _Rows:
             specialty=lead.specialty,
             visits=list(map(self._visit, own)),
             later=[Slot(s.id, s.starts_at) for s in self.sessions[patient.id]],
-            later_in_words=self._in_words(self.sessions[patient.id], lead.specialty),
+            later_in_words=self._in_words(self.sessions[patient.id], lead),
             risk=lead.probability if self.show_risk else None,
             reasons=list(map(self.words.reason, reasons)),
             remarks=list(dict.fromkeys(score.remarks for score in own if score.remarks)),
@@ -222,12 +222,16 @@ class _Rows:
         doubt = self.words(f"doubt.{score.doubt}") if score.doubt else ""
         return Visit(score.appointment, score.starts_at, score.specialty, place, doubt)
 
-    def _in_words(self, sessions: list[Any], own_specialty: str) -> str:
-        starts: dict[str, list[datetime]] = {own_specialty: []}
+    def _in_words(self, sessions: list[Any], lead: Any) -> str:
+        """Those of another specialty, or at another site, follow under its name."""
+        starts: dict[str, list[datetime]] = {"": []}
         for session in sessions:
-            starts.setdefault(session.specialty, []).append(session.starts_at)
+            differences = [
+                name for name in (session.specialty, session.site) if name not in (lead.specialty, lead.site)
+            ]
+            starts.setdefault(" · ".join(filter(None, differences)), []).append(session.starts_at)
         said = {name: self.words.sessions(own) for name, own in starts.items() if own}
-        return ". ".join(days if name == own_specialty else f"{name}: {days}" for name, days in said.items())
+        return ". ".join(f"{name}: {days}" if name else days for name, days in said.items())
 
     def _last_call(self, attempts: list[Any]) -> str:
         earlier = [attempt for attempt in attempts if attempt.run_date.date() < self.run_date]

@@ -15,8 +15,11 @@ def is_database_error(error: BaseException) -> bool:
     return isinstance(error, SQLAlchemyError | sqlite3.Error) or bool(psycopg and isinstance(error, psycopg.Error))
 
 
-def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
-    """Word a driver's error. Its own text is kept only for the kinds that cannot quote a stored value."""
+def explain(error: BaseException, url: URL, setting: str, query_setting: str = "") -> NoshowError:
+    """Word a driver's error. Its own text is kept only for the kinds that cannot quote a stored value.
+
+    `query_setting` is given if what failed was a query of the user's own.
+    """
     cause = getattr(error, "orig", None) or error
     while cause.__context__ and is_database_error(cause.__context__):  # a failed rollback hides why it was needed
         cause = getattr(cause.__context__, "orig", None) or cause.__context__
@@ -33,9 +36,8 @@ def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
             f"{url.database} is locked, by our own first import or by someone's open edit. Try again when that ends."
         )
     if code.startswith(("42", "25", "3F", "SQLITE_ERROR", "SQLITE_READONLY")):  # syntax, names and rights
-        return NoshowError(
-            f"The database refused a statement{bracketed}: {text}. Check {setting} and its user's rights."
-        )
+        cure = f"Check {query_setting or setting} and the user's rights"
+        return NoshowError(f"The database refused a statement{bracketed}: {text}. {cure}.")
     if kind == "ProgrammingError" and not code and "connection option" in text:
         return UsageError(f"Wrong setting {setting}: {text}.")
     if (code.startswith(("08", "53", "57", "SQLITE_")) and "CONSTRAINT" not in code) or (
@@ -44,7 +46,8 @@ def explain(error: BaseException, url: URL, setting: str) -> NoshowError:
         return PassingError(
             f"The database is not available{bracketed}: {text}.\nCheck {setting}, the server and its free space."
         )
-    return PassingError(f"The database at {setting} failed with {kind} {own_code}".rstrip() + ". See its own log.")
+    cure = f"Check {query_setting}, or see its own log" if query_setting else "See its own log"
+    return PassingError(f"The database at {setting} failed with {kind} {own_code}".rstrip() + f". {cure}.")
 
 
 def _vendors_code(cause: BaseException) -> str:

@@ -151,7 +151,12 @@ def listings_of(db: Session, patients: Sequence[int]) -> list[Listing]:
 def sessions(db: Session, patients: Sequence[int], first_day: date, last_day: date) -> pd.DataFrame:
     """Their bookings on these days that are not in doubt, in order."""
     query = select(
-        Appointment.id, Appointment.patient, Appointment.starts_at, Appointment.specialty, Appointment.visit_type
+        Appointment.id,
+        Appointment.patient,
+        Appointment.starts_at,
+        Appointment.specialty,
+        Appointment.visit_type,
+        Appointment.site,
     )
     days = Appointment.starts_at.between(midnight(first_day), datetime.combine(last_day, time.max))
     query = query.where(

@@ -9,6 +9,7 @@ import pandas as pd
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from noshow_batch.columns import MARKS
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallAttempt, CallResult
 from noshow_batch.moments import midnight
@@ -111,6 +112,12 @@ def standing_attempts(db: Session, patients: Sequence[int] | None, since: date, 
     if patients is not None:
         query = query.where(bulk.among(db, CallAttempt.patient, patients))
     return bulk.read(db, query.order_by(CallAttempt.run_date, CallAttempt.id))
+
+
+def phoned(db: Session, run_date: date) -> set[int]:
+    """The patients whose row on that list was worked. A mark from `calls record` may be news to the row's clerk."""
+    is_word_from_elsewhere = CallAttempt.by_hand & CallAttempt.result.in_(MARKS)
+    return set(db.scalars(select(CallAttempt.patient).filter_by(run_date=run_date).where(~is_word_from_elsewhere)))
 
 
 def given_up(db: Session, appointments: Sequence[int], before: date) -> set[int]:

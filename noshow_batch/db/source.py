@@ -36,7 +36,10 @@ def stream(url: URL, query: str, seconds: float) -> Iterator[Batch]:
     try:
         while (item := reader.answers.get(timeout=max(deadline - time.monotonic(), 0.001))) is not None:
             if isinstance(item, BaseException):
-                raise PassingError(str(explain(item, url, "source.url"))) if is_database_error(item) else item from None
+                if not is_database_error(item):
+                    raise item from None
+                query_setting = "source.query" if reader.has_connected else ""
+                raise PassingError(str(explain(item, url, "source.url", query_setting))) from None
             yield item
             if time.monotonic() > deadline:
                 raise queue.Empty
@@ -87,6 +90,7 @@ class _Reader(threading.Thread):
     def __init__(self, engine: Engine, query: str, seconds: float) -> None:
         super().__init__(daemon=True)
         self.answers: queue.Queue[Batch | BaseException | None] = queue.Queue(2)
+        self.has_connected = False
         self._engine, self._query, self._seconds = engine, query, seconds
         self._stopped = threading.Event()
         self._driver: Any = None
@@ -94,6 +98,7 @@ class _Reader(threading.Thread):
     def run(self) -> None:
         try:
             with self._engine.connect() as connection:
+                self.has_connected = True
                 self._driver = connection.connection.driver_connection
                 self._read(connection)
                 self._driver = None

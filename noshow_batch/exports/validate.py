@@ -17,6 +17,7 @@ from noshow_batch.exports.ending import Ending
 from noshow_batch.exports.table import MAX_CELL_BYTES, RawTable
 from noshow_batch.moments import have_times
 from noshow_batch.settings import Settings
+from noshow_batch.vocabulary import CANCELLED
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def validate(
         notes=[
             *notes,
             *reader.notes,
+            *_unused_settings(rows, settings),
             *suspicion.notes,
             *raw.notes,
             *headers.missing_mappings(raw.headers, settings.source),
@@ -88,6 +90,12 @@ def validate(
         free_slots=int(free.sum()),
         understood=_understood(raw, reader, good),
     )
+
+
+def _unused_settings(rows: pd.DataFrame, settings: Settings) -> list[str]:
+    if settings.source.late_cancel_hours and "cancelled_at" not in rows and (rows.status == CANCELLED).any():
+        return ["it has no cancelled_at, so source.late_cancel_hours cannot tell which cancellations were late"]
+    return []
 
 
 def _phoneless(rows: pd.DataFrame, good: Mask, unreadable: Mask | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Forgetting a patient."""
 
+import re
 from datetime import date, datetime
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from noshow_batch.errors import NoshowError, Refused, UsageError
 from noshow_batch.pages import folder
 from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".html", ".htm", ".json")
 
 
 def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> int:
@@ -32,6 +35,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     db.commit()
 
     files.discard_drafts(settings.output_dir)
+    stuck = [path for path in folder.strays(settings) if not _clear_stray(settings, path, patient_id, listed_on)]
     listed_on &= {folder.date_of(path) for path in folder.pages(settings)}
     listed_on |= _remove_pages(settings, patient_id, listed_on)
     call_lists = [call_list for day in sorted(listed_on) if (call_list := lists.get(db, day))]
@@ -39,7 +43,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
         desk.write(db, settings, call_list, now)
     handover.hand_over(db, settings, now, deliver=False)
     with_results = (*folder.workbooks(settings), *folder.logbooks(settings))
-    stuck = [path.name for path in with_results if not _clear(settings, path, patient_id)]
+    stuck += [path for path in with_results if not _clear(settings, path, patient_id)]
 
     url = settings.database
     for copy in migrate.copies(url):
@@ -50,9 +54,10 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
             erase.scrub(old)
     erase.scrub(db)
     if stuck:
+        names = ", ".join(printable(path.relative_to(settings.output_dir)) for path in stuck)
         raise NoshowError(
-            f"The patient is erased everywhere but in {printable(stuck[0])}, which is open, damaged or no xlsx. "
-            "Close or remove it, then run this again."
+            f"The patient is erased everywhere but in what is open, damaged or no xlsx, and may name them: {names}. "
+            "Close or remove that, then run this again."
         )
     return len(call_lists)
 
@@ -85,3 +90,17 @@ def _clear(settings: Settings, path: Path, patient_id: str) -> bool:
     except (Refused, PermissionError):
         return False
     return True
+
+
+def _clear_stray(settings: Settings, path: Path, patient_id: str, listed_on: set[date]) -> bool:
+    """Whether this copy is now without them. We could not write it again, so it is never removed."""
+    if path.suffix.lower() in folder.WORKBOOK_SUFFIXES:
+        return _clear(settings, path, patient_id)
+    if path.suffix.lower() not in TEXT_SUFFIXES:
+        return folder.date_of(path) not in listed_on
+    try:
+        content = path.read_bytes()
+    except PermissionError:
+        return False
+    text = content.decode(files.encoding_of(content) or "latin-1")
+    return patient_id not in map(str.strip, re.split(r'[;,|"<>\t\n]', text))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 from sqlalchemy.orm import Session
 
@@ -19,15 +20,19 @@ def apply(db: Session, settings: Settings, day: date, now: datetime) -> dict[str
         erase.remarks_before(db, day - timedelta(days=days))
     if days := settings.privacy.keep_lists_days:
         oldest = day - timedelta(days=days)
-        for run_date in folder.dates(settings):
-            if run_date < oldest:
-                with suppress(PermissionError):  # someone has it open; the next night tries again
-                    folder.remove(settings, run_date)
-        expired = {name for name, known in workbooks.every(db).items() if known.run_date and known.run_date < oldest}
-        for path in folder.workbooks(settings):  # copies with a name of the clerk's own
-            with suppress(PermissionError):
-                if printable(path.name) in expired:
-                    path.unlink()
+        for path in _older_than(db, settings, oldest):
+            with suppress(PermissionError):  # someone has it open; the next night tries again
+                path.unlink(missing_ok=True)
         counts["lists_deleted"] = erase.lists_before(db, oldest)
     db.commit()
     return counts
+
+
+def _older_than(db: Session, settings: Settings, oldest: date) -> list[Path]:
+    """By the date in a file's name or, in a workbook that a clerk has named, the date of its list."""
+    stored = {name: known.run_date for name, known in workbooks.every(db).items()}
+    return [
+        path
+        for path in (*folder.ours(settings), *folder.strays(settings))
+        if (day := folder.date_of(path) or stored.get(printable(path.name))) and day < oldest
+    ]

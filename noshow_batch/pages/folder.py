@@ -51,8 +51,20 @@ def logbooks(settings: Settings) -> list[Path]:
     return sorted(file for file in _files(settings) if (day := date_of(file)) and file == logbook(settings, day))
 
 
+def ours(settings: Settings) -> list[Path]:
+    return [*pages(settings), *workbooks(settings), *logbooks(settings)]
+
+
+def strays(settings: Settings) -> list[Path]:
+    """Copies that we neither write nor read, known by their names: those of other kinds, and any in a subfolder."""
+    known = set(ours(settings))
+    return sorted(
+        file for file in settings.output_dir.rglob("*") if date_of(file) and _is_plain(file) and file not in known
+    )
+
+
 def dates(settings: Settings) -> set[date]:
-    return {day for file in _ours(settings) if (day := date_of(file))}
+    return {day for file in ours(settings) if (day := date_of(file))}
 
 
 def is_open(workbook: Path) -> bool:
@@ -63,16 +75,16 @@ def is_open(workbook: Path) -> bool:
 
 def remove(settings: Settings, day: date) -> None:
     """Its lists, their copies, its handover and its logbook."""
-    for file in _ours(settings):
+    for file in ours(settings):
         if date_of(file) == day:
             file.unlink(missing_ok=True)
-
-
-def _ours(settings: Settings) -> list[Path]:
-    return [*pages(settings), *workbooks(settings), *logbooks(settings)]
 
 
 def _files(settings: Settings) -> list[Path]:
     if not settings.output_dir.is_dir():
         return []
-    return [file for file in settings.output_dir.iterdir() if not file.name.startswith((".", "~$")) and file.is_file()]
+    return [file for file in settings.output_dir.iterdir() if _is_plain(file)]
+
+
+def _is_plain(file: Path) -> bool:
+    return not file.name.startswith((".", "~$")) and file.is_file()

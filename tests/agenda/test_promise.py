@@ -191,6 +191,22 @@ def test_a_specialty_that_stopped_is_stale_though_another_goes_on(lite, chosen, 
     assert "Datos desactualizados" in lite.page(TUE)
 
 
+@pytest.mark.parametrize("chosen", [["Fisioterapia"], ["Fisioterapia", "Cardiología"]])
+@pytest.mark.parametrize(("last_day", "status"), [(MON, 0), ("2026-02-10", 3)], ids=["a day off", "stopped"])
+def test_a_specialty_of_which_an_export_has_only_the_past_has_stopped(lite, chosen, last_day, status):
+    lite.set(calls__specialties=chosen)
+    said = lite.run(TUE, [visit(1, last_day, "attended"), *week(specialty="Cardiología")], status=status).err
+    assert ("No fresh export of Fisioterapia" in said) == bool(status)
+
+
+def test_a_doubt_names_the_feed_that_has_it(lite):
+    lite.export(week("n"), MON, "norte.csv")
+    lite.export(week("s"), MON, "sur.csv")
+    lite.run(MON)
+    lite.export(week("n")[::-1], TUE, "norte.csv")
+    assert "10 bookings are in doubt (stale), in the feed of sur.csv." in lite.run(TUE, status=3).err
+
+
 def test_a_specialty_that_stopped_is_a_fault_even_with_nothing_left_in_the_window(lite):
     lite.set(calls__specialties=["Fisioterapia", "Cardiología"])
     lite.ingest([visit(1, "2026-02-10")], MON - timedelta(days=21))

@@ -647,3 +647,76 @@ def test_a_death_typed_in_one_workbook_leaves_another_as_soon_as_that_is_closed(
     lock.unlink()
     lite("calls", "collect")
     assert [row["Paciente"] for row in workbook_rows(copy)] == [None, "Nombre2 Apellido2"]
+
+
+@pytest.mark.parametrize("mark", ["deceased", "do_not_call"])
+def test_a_mark_that_is_recorded_by_hand_revises_the_delivered_list(lite, mark):
+    lite.set(delivery__command=RECORD)
+    lite.tonight(MON, [person(1), person(2)])
+    with lite.at(MON, "09:00"):
+        lite("calls", "record", "P2", "confirmed")
+        assert len(delivered(lite)) == 1
+        assert "as a revision" in lite("calls", "record", "P1", mark).out
+    assert len(delivered(lite)) == 2
+    assert re.search("Lista revisada.*no llamar: n.º 1", text_of(lite.page(MON)))
+
+
+def test_a_recorded_call_is_kept_though_its_revision_cannot_be_delivered(lite):
+    lite.set(delivery__command=RECORD)
+    lite.tonight(MON, [person(1), person(2)])
+    lite.set(delivery__command=["false"])
+    with lite.at(MON, "09:00"):
+        said = lite("calls", "record", "P1", "deceased")
+    assert "Recorded" in said.out
+    assert "delivery.command ended with status 1" in said.err
+
+
+@pytest.mark.parametrize(("typed", "status"), [("No llamar más", "booked"), ("Anula", "cancelled")])
+def test_a_call_that_was_made_keeps_its_room_when_its_row_goes(lite, typed, status):
+    lite.set(calls__max_per_day=2)
+    lite.tonight(MON, [person(1), person(2), person(3)])
+    lite.fill_in(MON, {"P1": typed})
+    midday_export(lite, [person(3), person(2), person(1, status=status)], MON)
+    with lite.at(MON, "10:00"):
+        lite("run")
+    assert lite.listed(MON) == ["P2"]
+
+
+def test_a_later_session_at_another_site_says_where_and_a_confirmation_names_it(lite):
+    lite.tonight(MON, [person(1, site="Norte"), person(1, WED, site="Norte"), person(1, THU, site="Sur")])
+    assert re.search(r"Y después: mié 4[^.]*\. Sur: jue 5", text_of(lite.page(MON)))
+    with lite.at(MON, "09:00"):
+        assert f"{THU} 09:00" in lite("calls", "record", "P1", "confirmed").out
+
+
+def test_forget_and_retention_reach_copies_of_other_kinds_and_in_subfolders(lite):
+    lite.tonight(MON, [person(1), person(2)])
+    (archive := lite.out / "archivo").mkdir()
+    workbook = shutil.copy(lite.workbook(MON), archive)
+    theirs = [lite.out / f"calls-{MON}.csv", archive / f"calls-{MON}.html", archive / f"calls-{MON}.pdf"]
+    theirs[0].write_text("NHC;Paciente\nP1;Nombre1\n", "utf-16")
+    theirs[1].write_text(lite.page(MON))
+    theirs[2].write_bytes(b"%PDF")
+    (archive / f"calls-{MON} (2).csv").write_text("NHC\nP12\n")
+    (archive / "turnos.csv").write_text("Marta")
+
+    said = lite("forget", "P1", status=1).err
+    assert [path.name in said for path in theirs] == [True] * 3
+    assert "(2)" not in said
+    assert "Nombre1" not in str(workbook_rows(workbook))
+    for path in theirs:
+        path.unlink()
+    lite("forget", "P1")
+
+    lite.set(privacy__keep_lists_days=2)
+    lite.tonight(FRI, [person(3, NEXT_MON)], status=None)
+    assert [path.name for path in archive.iterdir()] == ["turnos.csv"]
+
+
+def test_a_number_that_two_lost_workbooks_share_is_given_once(lite):
+    lite.tonight(MON, [person(1), person(2)])
+    type_into(shutil.copy(lite.workbook(MON), lite.workbook(MON, "b")), {"P2": 1}, "N.º")
+    type_into(lite.workbook(MON), {"P2": 1}, "N.º")
+    (lite.folder / "noshow.db").unlink()
+    lite.tonight(MON, status=3)
+    assert lite.sql("SELECT position, patient_id FROM v_call_list ORDER BY 1") == [(1, "P1"), (2, "P2")]

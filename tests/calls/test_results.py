@@ -42,7 +42,7 @@ def test_the_next_run_reads_the_workbook_sorted_or_not(clinic):
 def test_a_refreshed_list_keeps_its_results_and_those_who_were_called(clinic):
     clinic.run(MON, AGENDA)
     clinic.fill_in(MON, {"004": "Confirma", "005": "Anula"})
-    clinic.set(calls__max_per_day=2)
+    clinic.set(calls__max_per_day=3)
     clinic.run(MON, [*AGENDA[:4], AGENDA[4] | {"status": "cancelled"}])
     assert clinic.listed(MON) == ["001", "004"]
     assert results(clinic) == {"004": "confirmed"}

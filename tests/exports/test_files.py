@@ -178,3 +178,15 @@ def test_cp850_with_few_accents_is_right_or_refused(lite, names):
 def test_a_first_file_that_is_cut_just_before_its_last_phone_is_refused(lite):
     content = as_csv([visit(n) for n in range(30)]).rstrip().removesuffix("000111222")
     assert "middle of its last row" in lite.ingest(content, status=1).err
+
+
+@pytest.mark.parametrize("name", ["Núñez", "NÚÑEZ", "ÁLVAREZ", "Gonçalves"])
+def test_utf8_with_one_cut_character_is_refused_and_not_garbled(lite, name):
+    content = as_csv([visit(1, patient_name=name), visit(2, patient_name="@")]).encode().replace(b"@", b"Jos\xc3")
+    assert "garbled" in lite.ingest(content, status=1).err
+
+
+def test_late_cancellations_that_cannot_be_told_are_noted(lite):
+    lite.set(source__late_cancel_hours=24)
+    assert "no cancelled_at" in lite.ingest([visit(1, status="cancelled")]).out
+    assert "no cancelled_at" not in lite.ingest([visit(2, status="cancelled", cancelled_at="2026-03-01")]).out

@@ -50,6 +50,8 @@ def test_a_sqlite_source_is_read_and_never_created(lite, tmp_path_factory):
     other.sql("CREATE TABLE anything (n int)")
     lite("ingest")
     assert lite.sql("SELECT patient_id FROM patients") == [("7",)]
+    lite.set(source__query="SELECT * FROM nothing_like_it")
+    assert "Check source.query" in lite("ingest", status=1).err
 
 
 @pytest.mark.parametrize(

@@ -184,8 +184,9 @@ def test_retention_keeps_exactly_as_many_days_as_it_is_told(lite):
     assert kept == [(["MARKER-ID"], SECRETS["phone"]), ([], None)]
 
 
-def test_the_hospitals_commands_are_not_handed_our_variables(lite, monkeypatch):
-    monkeypatch.setenv("NOSHOW_HOSPITAL", "Marker")
+@pytest.mark.parametrize("name", ["NOSHOW_HOSPITAL", "noshow_hospital"])
+def test_the_hospitals_commands_are_not_handed_our_variables(lite, monkeypatch, name):
+    monkeypatch.setenv(name, "Marker")
     lite.set(delivery__command=["sh", "-c", "env > seen"])
     job.run_night(lite.settings, MON, datetime(2026, 3, 2, 5))
     seen = (lite.folder / "seen").read_text()

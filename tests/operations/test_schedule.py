@@ -76,7 +76,9 @@ def test_it_catches_up_once_and_finishes_the_night_on_sigterm(clinic, midday):
     process = clinic.spawn("schedule")
     wait_for(lambda: recorded(clinic))
     process.send_signal(signal.SIGTERM)
-    assert "Listed" in process.communicate()[0]
+    log = process.communicate()[0]
+    assert "Listed" in log
+    assert abs(datetime.fromisoformat(log[:19]) - clinic.settings.now()) < timedelta(minutes=20)
     assert (process.returncode, recorded(clinic)) == (0, ["begun", "ended"])
 
     scheduler.Nights(clinic.settings).run_if_due()

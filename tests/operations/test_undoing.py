@@ -111,8 +111,9 @@ def test_it_is_taken_again_only_if_it_or_the_mappings_change_or_by_force(lite):
     lite.ingest([visit(1)], name="a.csv")
     for again in (lambda: lite("ingest", "--force"), lambda: lite.set(source__date_order="day-first")):
         lite("exports", "undo", "a.csv")
-        lite.export([visit(1)], TUE, "a.csv")
+        path = lite.export([visit(1)], TUE, "a.csv")
         lite("ingest")
+        assert "a.csv was undone" in lite("ingest", path).out
         assert not lite.statuses()
         again()
         lite("ingest")
