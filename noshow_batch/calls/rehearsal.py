@@ -30,6 +30,12 @@ class Reach(NamedTuple):
         return 100 * no_shows / self.calls if self.calls else None
 
 
+class Morning(NamedTuple):
+    day: int
+    seen: pd.DataFrame  # the window's appointments and the later sessions, as they were known then
+    window: pd.DataFrame
+
+
 class Rehearsal:
     def __init__(
         self, history: History, refits: backtest.Refits, settings: Settings, start: date, patient_ids: pd.Series
@@ -49,29 +55,31 @@ class Rehearsal:
         self.seen = pd.concat([seen.reset_index(drop=True), own], axis="columns").assign(
             patient_id=lambda seen: seen.patient.map(patient_ids), deceased=False, do_not_call=False, visit_type=None
         )
+        self._mornings = [
+            Morning(int(seen.call_day.iloc[0]), seen, seen[seen.in_window].rename(columns={"risk": "probability"}))
+            for _, seen in self.seen.groupby("call_day")
+        ]
 
     def lists(self, rules: Calls, threshold: float | None, chance: np.random.Generator | None = None) -> pd.DataFrame:
         """The `call_day`, `patient` and `patient_id` of each call. By `chance`, appointments are drawn at random."""
         timeline = self.timeline
         covered = np.zeros(len(timeline.day), bool)
         called_on = np.full(timeline.course.max(initial=0) + 1, NEVER, np.int64)
-        calls = [self.seen[:0]]
-        for _, seen in self.seen.groupby("call_day"):
-            day = int(seen.call_day.iloc[0])
-            rows, in_window = seen.row.to_numpy(), seen.in_window.to_numpy()
-            window, courses = seen[in_window], timeline.course[rows]
+        calls = [np.zeros(0, int)]
+        for day, seen, window in self._mornings:
+            rows, in_window, patients = seen.row.to_numpy(), seen.in_window.to_numpy(), seen.patient.to_numpy()
             risks = seen.risk.to_numpy() * (timeline.day[rows] <= self.last_valued[day])
-            values = worth.of_window(seen.patient.to_numpy(), risks, in_window, covered[rows])
+            values = worth.of_window(patients, risks, in_window, covered[rows]).worth
             if chance:
-                values = _drawn(window, chance)
-            resting = self._resting(window, called_on[courses[in_window]], day, rules.quiet_days)
-            window = window.assign(probability=window.risk, **values._asdict())
-            scores = selection.select(window, threshold, rules, resting, NOBODY)
-            called_on[timeline.course[scores.row[scores.listed]]] = day
-            is_called = np.isin(seen.patient, scores.patient[scores.listed])
+                values = _drawn(patients[in_window], chance)
+            resting = self._resting(window, called_on[timeline.course[rows[in_window]]], day, rules.quiet_days)
+            choice = selection.choose(window.assign(worth=values), threshold, rules, resting, NOBODY)
+            listed = choice.window.row.to_numpy()[choice.listed]
+            called_on[timeline.course[listed]] = day
+            is_called = np.isin(patients, choice.window.patient.to_numpy()[choice.leads])
             covered[rows[is_called & (timeline.day[rows] <= self.last_covered[day])]] = True
-            calls.append(scores[scores.position.notna()])
-        return pd.concat(calls)[["call_day", "patient", "patient_id"]]
+            calls.append(choice.window.index.to_numpy()[choice.leads])
+        return self.seen.loc[np.concatenate(calls), ["call_day", "patient", "patient_id"]]
 
     def reach(self, calls: pd.DataFrame) -> Reach:
         """A list whose appointments mostly have no outcome is left out, as nobody knows what it reached."""
@@ -105,7 +113,7 @@ class Rehearsal:
         lately = np.arange(*np.searchsorted(timeline.day, [day - quiet_days, day]))
         missed = lately[timeline.missed[lately] & ~timeline.cancelled[lately]]
         last_miss = dict(zip(timeline.rows.patient.to_numpy()[missed], timeline.day[missed], strict=True))
-        missed_on = np.array([last_miss.get(patient, NEVER) for patient in window.patient])
+        missed_on = np.array([last_miss.get(patient, NEVER) for patient in window.patient.tolist()])
         return pd.Series((called_on >= day - quiet_days) & (missed_on < called_on), window.index)
 
 
@@ -113,8 +121,9 @@ def with_capacity(rules: Calls, calls_a_day: int) -> Calls:
     return rules.model_copy(update={"max_per_day": calls_a_day, "threshold": None})
 
 
-def _drawn(window: pd.DataFrame, chance: np.random.Generator) -> worth.Worth:
+def _drawn(patients: Array, chance: np.random.Generator) -> Array:
     """Each appointment draws a number, and a patient is worth their highest."""
-    draws = pd.Series(chance.random(len(window)), window.index)
-    best = draws.where(draws == draws.groupby(window.patient).transform("max"), 0).to_numpy()
-    return worth.Worth(best, best)
+    draws, codes = chance.random(len(patients)), pd.factorize(patients)[0]
+    highest = np.zeros(len(patients))
+    np.maximum.at(highest, codes, draws)
+    return np.where(draws == highest[codes], draws, 0)

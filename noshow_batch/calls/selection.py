@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from noshow_batch.arrays import Array, Mask
 from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.settings import Calls
 from noshow_batch.vocabulary import BOOKED, CANCELLED, NO_SHOW, OUTCOMES, fold
@@ -23,59 +23,85 @@ class Earlier(NamedTuple):
     called: set[int]
 
 
+class Choice(NamedTuple):
+    """Each array is in the order of `window`, which has the riskiest appointment first."""
+
+    window: pd.DataFrame
+    rules_against: dict[str, Mask]  # in the order of vocabulary.HELD_BACK
+    allowed: Mask  # no mark or visit type is against it
+    flagged: Mask
+    value: Array  # of the call to its patient
+    candidates: Array  # the place of each wanted patient's riskiest appointment, the best call first
+    leads: Array  # those of them that there is room for
+    listed: Mask
+
+
+def choose(window: pd.DataFrame, threshold: float | None, rules: Calls, resting: pd.Series, earlier: Earlier) -> Choice:
+    """`window` is from `db.lists.window`, with a `probability` and the fields of `worth.Worth`.
+
+    A patient who was called from this date's list stays on it. So does one who was printed, if the settings allow.
+    """
+    window = window.take(np.lexsort((window.id, window.starts_at, -window.probability.to_numpy(float))))
+    patients = window.patient.to_numpy()
+    against = {
+        "deceased": window.deceased.to_numpy(bool),
+        "do_not_call": window.do_not_call.to_numpy(bool),
+        "visit_type": has_excluded_type(window.visit_type, rules.exclude_visit_types).to_numpy(),
+        "control": np.array([in_control_group(name, rules.control_share) for name in window.patient_id.tolist()], bool),
+        "quiet": resting.reindex(window.index).to_numpy(bool),
+    }
+    allowed = ~(against["deceased"] | against["do_not_call"] | against["visit_type"])
+    flagged = is_flagged(window.probability.to_numpy(float), threshold)
+    called = np.isin(patients, list(earlier.called))
+    stays = np.isin(patients, list(earlier.printed)) & (rules.threshold is None)
+    is_due = (flagged | stays | is_by_capacity(rules)) & ~against["control"] & ~against["quiet"]
+    wanted = np.flatnonzero(allowed & (called | is_due))
+
+    value = _by_patient(np.where(allowed & ~against["quiet"], window.worth, 0), patients)
+    riskiest = wanted[np.unique(patients[wanted], return_index=True)[1]]
+    candidates = riskiest[np.argsort(-value[riskiest], kind="stable")]
+    leads = candidates[have_room(patients[candidates], earlier, rules.max_per_day)]
+    listed = allowed & np.isin(patients, patients[leads])
+    return Choice(window, against, allowed, flagged, value, candidates, leads, listed)
+
+
 def select(
     window: pd.DataFrame, threshold: float | None, rules: Calls, resting: pd.Series, earlier: Earlier
 ) -> pd.DataFrame:
-    """`window` is from `db.lists.window`, with a `probability` and the fields of `worth.Worth`.
-
-    Adds flagged, value (the patient's call's), listed, position, held_back and arm. A patient who was called from
-    this date's list stays on it. So does one who was printed, if the settings allow.
-    """
-    window = window.sort_values(["probability", "starts_at", "id"], ascending=[False, True, True])
-    resting = resting[window.index]
-    barred = {
-        "deceased": window.deceased,
-        "do_not_call": window.do_not_call,
-        "visit_type": has_excluded_type(window.visit_type, rules.exclude_visit_types),
-    }
-    allowed = first_reason(barred).isna()
-    control = window.patient_id.map(lambda patient: in_control_group(patient, rules.control_share)).astype(bool)
-    flagged = is_flagged(window.probability, threshold)
-    by_capacity = rules.max_per_day is not None and rules.threshold is None
-    called = window.patient.isin(earlier.called)
-    stays = window.patient.isin(earlier.printed) & (rules.threshold is None)
-
-    wanted = allowed & (called | ((flagged | stays | by_capacity) & ~control & ~resting))
-    scores = window.assign(flagged=flagged, value=_by_patient(window.worth.where(allowed & ~resting, 0), window))
-    candidates = scores[wanted].drop_duplicates("patient").sort_values("value", ascending=False)
-    leads = within_capacity(candidates, earlier, rules.max_per_day)
-    listed = allowed & window.patient.isin(leads.patient)
-
-    held_back = first_reason(barred | {"control": control, "quiet": resting}).fillna("below_cut")
-    compared = flagged
-    if by_capacity:
-        compared = would_be_listed(_by_patient(window.full_worth.where(allowed, 0), window), candidates.value, rules)
-    arm = control.map({True: "control", False: "call"})
-    return scores.assign(
-        listed=listed,
-        position=pd.Series(range(1, len(leads) + 1), leads.index, dtype="float64"),
-        held_back=held_back.where(flagged & ~listed),
-        arm=arm.where(compared & allowed & (rules.control_share > 0)),
+    """What `choose` finds, as it is stored. Adds flagged, value, listed, position, held_back and arm."""
+    choice = choose(window, threshold, rules, resting, earlier)
+    index, against = choice.window.index, choice.rules_against
+    first_reason = np.select(list(against.values()), list(against), "below_cut")
+    arm = np.where(against["control"], "control", "call")
+    compared = would_be_listed(choice, rules) if is_by_capacity(rules) else choice.flagged
+    return choice.window.assign(
+        flagged=choice.flagged,
+        value=choice.value,
+        listed=choice.listed,
+        position=pd.Series(range(1, len(choice.leads) + 1), index[choice.leads], dtype="float64"),
+        held_back=pd.Series(first_reason, index, dtype="str").where(choice.flagged & ~choice.listed),
+        arm=pd.Series(arm, index, dtype="str").where(compared & choice.allowed & (rules.control_share > 0)),
     ).sort_values("position")
 
 
-def would_be_listed(full_values: pd.Series, candidates: pd.Series, rules: Calls) -> pd.Series:
+def is_by_capacity(rules: Calls) -> bool:
+    return rules.max_per_day is not None and rules.threshold is None
+
+
+def would_be_listed(choice: Choice, rules: Calls) -> Mask:
     """One test for both arms, that no earlier call affects: worth more than the best call that had no room.
 
     The last call that had room would be no fair bar, as it is always of the called arm.
     """
-    no_room = candidates.iloc[rules.max_per_day :]
-    return full_values > (no_room.iloc[0] if len(no_room) else -np.inf)
+    full_values = _by_patient(np.where(choice.allowed, choice.window.full_worth, 0), choice.window.patient.to_numpy())
+    no_room = choice.candidates[rules.max_per_day :]
+    return np.asarray(full_values > (choice.value[no_room[0]] if len(no_room) else -np.inf))
 
 
-def _by_patient(values: pd.Series, window: pd.DataFrame) -> pd.Series:
-    """A tie goes to the patient who comes first in the window, so that no two are worth the same."""
-    return values.groupby(window.patient).transform("sum") - TIE * pd.factorize(window.patient)[0]
+def _by_patient(values: Array, patients: Array) -> Array:
+    """Each patient's sum. A tie goes to the one who comes first, so that no two are worth the same."""
+    codes = pd.factorize(patients)[0]
+    return np.asarray(np.bincount(codes, values)[codes] - TIE * codes)
 
 
 def booked_on(appointments: pd.DataFrame, run_date: date, today: date) -> pd.Series:
@@ -91,7 +117,7 @@ def booked_on(appointments: pd.DataFrame, run_date: date, today: date) -> pd.Ser
     return stood & ~(appointments.booked_at >= next_day)
 
 
-def default_threshold(recent_risks: NDArray[np.float64]) -> float:
+def default_threshold(recent_risks: Array) -> float:
     """The pilot's, lowered where it would flag under a fifth of recent appointments."""
     if not len(recent_risks):
         return PILOT_THRESHOLD
@@ -100,9 +126,9 @@ def default_threshold(recent_risks: NDArray[np.float64]) -> float:
     return min(PILOT_THRESHOLD, rounded_down or cut)
 
 
-def is_flagged(probabilities: pd.Series, threshold: float | None) -> pd.Series:
+def is_flagged(probabilities: Array, threshold: float | None) -> Mask:
     """With no threshold, everyone is."""
-    return pd.Series(True, probabilities.index) if threshold is None else probabilities >= threshold
+    return np.ones(len(probabilities), bool) if threshold is None else np.asarray(probabilities >= threshold)
 
 
 def is_chosen(specialties: pd.Series, rules: Calls) -> pd.Series:
@@ -116,22 +142,16 @@ def has_excluded_type(visit_types: pd.Series, excluded: list[str] | str) -> pd.S
 
 def in_control_group(patient_id: str, share: float) -> bool:
     """A draw that depends on the patient alone, so it is the same every night and on every machine."""
-    return int.from_bytes(hashlib.sha256(f"control:{patient_id}".encode()).digest()[:8]) < share * 2**64
+    return share > 0 and int.from_bytes(hashlib.sha256(f"control:{patient_id}".encode()).digest()[:8]) < share * 2**64
 
 
-def within_capacity(leads: pd.DataFrame, earlier: Earlier, max_per_day: int | None) -> pd.DataFrame:
+def have_room(patients: Array, earlier: Earlier, max_per_day: int | None) -> Mask:
     """Those already called, and as many others as there is room for: first those already printed.
 
     A call that was made has used its room, even if its row has gone since.
     """
     if max_per_day is None:
-        return leads
-    called, printed = leads.patient.isin(earlier.called), leads.patient.isin(earlier.printed)
-    queue = pd.concat([leads[printed & ~called], leads[~printed & ~called]])
-    return leads[called | leads.index.isin(queue.index[: max(max_per_day - len(earlier.called), 0)])]
-
-
-def first_reason(rules: dict[str, pd.Series]) -> pd.Series:
-    """For each row, the name of the first rule that holds, if any."""
-    holds = pd.DataFrame(rules, dtype=bool)
-    return holds.idxmax(axis="columns").where(holds.any(axis="columns"))
+        return np.ones(len(patients), bool)
+    called, printed = np.isin(patients, list(earlier.called)), np.isin(patients, list(earlier.printed))
+    queue = np.concatenate([patients[printed & ~called], patients[~printed & ~called]])
+    return called | np.isin(patients, queue[: max(max_per_day - len(earlier.called), 0)])
