@@ -60,7 +60,9 @@ def run_night(
                 night.written = desk.write(db, settings, call_list, now)
                 night.add_messages(night.written)
             with night.stage("retention"):
-                night.counts |= retention.apply(db, settings, min(run_date, today), now)
+                applied = retention.apply(db, settings, min(run_date, today), now)
+                night.add_messages(applied)
+                night.counts |= applied.counts
             with night.stage("deliver"):
                 night.awaits_source = will_retry and not {"unreachable", "stale"}.isdisjoint(call_list.faults)
                 handed_over = handover.hand_over(db, settings, now, deliver=run_date == today and call_list.working_day)

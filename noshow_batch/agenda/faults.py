@@ -24,7 +24,7 @@ EXPLANATIONS = {
     Doubt.rescheduled: "A word for rescheduled came with a new date. Map it under [source.statuses]",
     Doubt.replaced: "An appointment id has passed to another patient. Check the agenda",
     Doubt.attended: "An appointment is marked as attended before its day. Check the agenda",
-    Doubt.column: "A column that is not used may say that it is off. `noshow ingest --dry-run` names it",
+    Doubt.column: "Another cell may say that it is off. `noshow ingest --dry-run` says which",
     Doubt.stranger: "That export may not be ours",
     Doubt.stale: "It has had no new export. If exports hold only changes, set "
     'mode = "changes" under [source]. If a site has shut for good, use `noshow exports close`',
@@ -92,7 +92,8 @@ def silence(evidence: Evidence, calls: Calls, first_day: date) -> list[Fault]:
     if reached and not silent:
         return []
     names = ", ".join(silent or calls.named_specialties) or "any specialty"
-    return [Fault("stale", f"No fresh export of {names} reaches {first_day}. Check the export, and source.every_days.")]
+    cure = "Check the export and source.every_days or, if a service has closed, calls.specialties"
+    return [Fault("stale", f"No fresh export of {names} reaches {first_day}. {cure}.")]
 
 
 def unread_bookings(rejected: list[RejectedRow], evidence: Evidence, calls: Calls) -> list[Fault]:

@@ -40,7 +40,9 @@ def write(db: Session, settings: Settings, call_list: CallList, now: datetime) -
     """With today's agenda and marks. Collect first: a workbook with entries that are not stored is left as it is."""
     listings, words = lists.listings(db, call_list.run_date), Words.load(settings)
     material = _material(db, settings, call_list, listings, now.date())
-    _revise(material, listings, results.phoned(db, call_list.run_date), now)
+    # A mark from `calls record` may be news to the clerk who has the row.
+    worked = results.phoned(db, call_list.run_date) - results.marked_by_hand(db, call_list.run_date)
+    _revise(material, listings, worked, now)
     db.commit()
 
     written = Written(call_list, [])

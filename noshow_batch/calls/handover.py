@@ -130,7 +130,7 @@ class _People:
 def _freed(slots: pd.DataFrame, people: _People) -> list[Item]:
     items = []
     for slot in slots.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
-        place = " · ".join(filter(None, (slot.specialty, slot.site, slot.location)))
+        place = " · ".join(dict.fromkeys(filter(None, (slot.specialty, slot.site, slot.location))))
         items.append(people.item(slot.patient, slot.why, [slot.starts_at], clinician=slot.clinician, place=place))
     return items
 

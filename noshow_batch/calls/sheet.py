@@ -218,7 +218,7 @@ class _Rows:
         )
 
     def _visit(self, score: Any) -> Visit:
-        place = " · ".join(filter(None, (score.site, score.location, score.clinician)))
+        place = " · ".join(dict.fromkeys(filter(None, (score.site, score.location, score.clinician))))
         doubt = self.words(f"doubt.{score.doubt}") if score.doubt else ""
         return Visit(score.appointment, score.starts_at, score.specialty, place, doubt)
 

@@ -115,9 +115,12 @@ def standing_attempts(db: Session, patients: Sequence[int] | None, since: date, 
 
 
 def phoned(db: Session, run_date: date) -> set[int]:
-    """The patients whose row on that list was worked. A mark from `calls record` may be news to the row's clerk."""
-    is_word_from_elsewhere = CallAttempt.by_hand & CallAttempt.result.in_(MARKS)
-    return set(db.scalars(select(CallAttempt.patient).filter_by(run_date=run_date).where(~is_word_from_elsewhere)))
+    return set(db.scalars(select(CallAttempt.patient).filter_by(run_date=run_date)))
+
+
+def marked_by_hand(db: Session, run_date: date) -> set[int]:
+    marks = select(CallAttempt.patient).filter_by(run_date=run_date, by_hand=True).where(CallAttempt.result.in_(MARKS))
+    return set(db.scalars(marks))
 
 
 def given_up(db: Session, appointments: Sequence[int], before: date) -> set[int]:

@@ -124,29 +124,31 @@ class Reader:
             self.rows["remarks"] = texts.remarks(parts)
 
     def read_marks(self, theirs: dict[str, str]) -> None:
-        parts = {part: mark for mark in MARKS for part in with_parts(mark)} | {"may_call": "do_not_call"}
-        for part, name in parts.items():
-            if part not in self._unread:
-                continue
-            header = theirs.get(part, part)
-            sense = Sense.PERMISSION if part == "may_call" else names.sense(header)
-            marked, unclear = marks.read(self._unread.pop(part), self.mark_years, sense)
-            patients = self.rows.patient_id[marked].dropna().unique()
-            guessed = self.rows.patient_id[unclear].nunique()
-            if self._are_most(guessed):
-                raise Refused(
-                    f'"{header}" is neither yes, no nor a date for most patients, who all would count as {name}. '
-                    f'Correct it or, under [source], write unused = ["{header}"].'
-                )
-            is_stated = part == "may_call" or sense == Sense.DENIAL or name in names.meanings(header)
-            if not is_stated and self._are_most(len(patients)):
-                raise Refused(f'by "{header}", most patients would count as {name}. {WHICH_WAY_ROUND[name]}')
-            if guessed:
-                who = counted(guessed, "patient")
-                self.notes.append(f'"{header}" is no clear yes or no for {who}, and so counts as {name}')
-            self.marked.setdefault(name, []).extend(patients)
-            answer = "no" if sense == Sense.PERMISSION else "yes"
-            self.mark_readings[part] = f"a {answer} means {name} ({counted(len(patients), 'patient')})"
+        for name in MARKS:
+            for part in (part for part in with_parts(name) if part in self._unread):
+                header = theirs.get(part, part)
+                self._read_mark(name, part, header, names.sense(name, header), is_sure=name in names.meanings(header))
+        for part in (part for part in of_kind(Kind.PERMISSION) if part in self._unread):
+            self._read_mark("do_not_call", part, theirs.get(part, part), Sense.PERMISSION, is_sure=True)
+
+    def _read_mark(self, name: str, part: str, header: str, sense: Sense, *, is_sure: bool) -> None:
+        """`is_sure` of the sense, as with a usual header."""
+        marked, unclear = marks.read(self._unread.pop(part), self.mark_years, sense)
+        patients = self.rows.patient_id[marked].dropna().unique()
+        guessed = self.rows.patient_id[unclear].nunique()
+        if self._are_most(guessed):
+            raise Refused(
+                f'"{header}" is neither yes, no nor a date for most patients, who all would count as {name}. '
+                f'Correct it or, under [source], write unused = ["{header}"].'
+            )
+        if not is_sure and self._are_most(len(patients)):
+            raise Refused(f'by "{header}", most patients would count as {name}. {WHICH_WAY_ROUND[name]}')
+        if guessed:
+            who = counted(guessed, "patient")
+            self.notes.append(f'"{header}" is no clear yes or no for {who}, and so counts as {name}')
+        self.marked.setdefault(name, []).extend(patients)
+        answer = "no" if sense == Sense.PERMISSION else "yes"
+        self.mark_readings[part] = f"a {answer} means {name} ({counted(len(patients), 'patient')})"
 
     def _are_most(self, patients: int) -> bool:
         return patients > MANY_PATIENTS and patients > self.rows.patient_id.nunique() / 2
@@ -155,7 +157,7 @@ class Reader:
         rows, words, mapping = self.rows, self.status_words, self.settings.source.statuses
         cancelled = None
         if "cancelled" in self._unread:
-            sense = names.sense(theirs.get("cancelled", "cancelled"))
+            sense = names.sense("cancelled", theirs.get("cancelled", "cancelled"))
             cancelled, unclear = marks.read(self._unread.pop("cancelled"), self.mark_years, sense)
             self.problems.append(Problem("cancelled", "neither yes, no nor a date", unclear))
         for name in (name for name in STATUS_COLUMNS if name in self._unread):
@@ -163,8 +165,7 @@ class Reader:
             # A second column with no word that we know, such as Asistencia = Ambulatoria, is about something else.
             if not words or any(statuses.meaning(word, name, mapping) for word in column.categories):
                 words[name] = column
-        not_past = (rows.starts_at >= pd.Timestamp(self.saved_at.date())).to_numpy()
-        read = statuses.read(words, mapping, not_past, cancelled)
+        read = statuses.read(words, mapping, self._not_past(), cancelled)
         rows["status"], rows["unstated"], rows["rescheduled"] = read.status, read.unstated, read.rescheduled
         if "cancelled_at" in rows and cancelled is None:
             by_date = _is_cancelled_by_its_date(rows, words)
@@ -200,7 +201,12 @@ class Reader:
     def weigh_suspects(self, has: list[str]) -> Suspicion:
         columns = {name: self._unread.pop(name) for name in list(self._unread) if name.startswith(headers.SUSPECT)}
         assert not self._unread, "a kind of column has no reader"
-        return suspects.weigh(columns, self.rows, self.marked, has, self.mark_years)
+        of_columns = suspects.weigh(columns, self.rows, self.marked, has, self.mark_years)
+        of_reasons = suspects.weigh_reasons(self.rows, self._not_past())
+        return Suspicion(of_columns.rows | of_reasons.rows, of_columns.notes, of_columns.faults + of_reasons.faults)
+
+    def _not_past(self) -> Mask:
+        return np.asarray(self.rows.starts_at >= pd.Timestamp(self.saved_at.date()))
 
     def blank_totals(self) -> None:
         if "previous_no_shows" not in self.rows:

@@ -61,4 +61,5 @@ def _garbled() -> str:
     }
     pairs = [text for text in misread if len(text) == 2]
     signs = "".join(text for text in misread if len(text) == 1 and not (text.isalpha() or text in TYPED_BESIDE_LETTERS))
-    return "|".join([*pairs, f"[a-zA-Z][{signs}]", f"[{signs}][a-zA-Z]"])
+    letters_out_of_place = ["µ[a-z]{3}", "[a-z]Š"]  # CP850's Á and è
+    return "|".join([*pairs, *letters_out_of_place, f"[a-zA-Z][{signs}]", f"[{signs}][a-zA-Z]"])

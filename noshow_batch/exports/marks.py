@@ -1,4 +1,4 @@
-"""Reading do-not-call, deceased and cancelled cells. Whatever is not blank, and not a clear no, is a mark."""
+"""Reading do-not-call, deceased and cancelled cells. A cell that is not blank, and cannot be read, is a mark."""
 
 import re
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import dates, values, words
+from noshow_batch.exports import dates, senses, values, words
 from noshow_batch.exports.senses import Sense
-from noshow_batch.vocabulary import fold
+from noshow_batch.vocabulary import fold, split_words
 
 CLEAR_YES = set(map(fold, words.MARKS["yes"] + words.STATUSES["cancelled"]))
 ACTIVE = set(map(fold, words.MARKS["active"]))
@@ -18,7 +18,7 @@ CLEAR_NO = set(map(fold, words.MARKS["no"])) | ACTIVE
 
 class Marks(NamedTuple):
     marked: Mask
-    unclear: Mask  # marked only because the cell is no clear no
+    unclear: Mask  # marked only because the cell cannot be read
 
 
 def read(cells: pa.ChunkedArray, years: range, sense: Sense) -> Marks:
@@ -30,16 +30,20 @@ def read(cells: pa.ChunkedArray, years: range, sense: Sense) -> Marks:
     marked, unclear = np.zeros(len(texts) + 1, bool), np.zeros(len(texts) + 1, bool)
     for place, text in enumerate(texts):
         answer = True if is_date[place] else values.yes_no(text)
+        if answer is None and (is_stand_in[place] or _is_a_clear_no(text, sense)):
+            continue
+        if answer is None and sense == Sense.PERMISSION:
+            answer = senses.answer(split_words(text))
         if answer is not None:
             marked[place] = answer != (sense == Sense.PERMISSION)
-        elif not is_stand_in[place] and not _is_a_clear_no(text, sense):
+        else:
             marked[place], unclear[place] = True, fold(text) not in CLEAR_YES
     return Marks(marked[column.codes], unclear[column.codes])
 
 
 def _is_a_clear_no(text: str, sense: Sense) -> bool:
-    """In words, which mean the same whichever way round the column reads."""
-    if fold(text) in ACTIVE:
+    """In words, such as `Vivo`."""
+    if fold(text) in ACTIVE:  # under `Oposición`, it is the refusal that is active
         return sense != Sense.DENIAL
     return fold(text) in CLEAR_NO or bool(re.fullmatch(r"[-0/.:, ]+", text))
 

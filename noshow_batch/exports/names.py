@@ -10,12 +10,13 @@ from noshow_batch.vocabulary import fold, split_words
 
 _NUMBER_SIGN_AND_FILLERS = re.compile(r"^(n[º°o]?\.|n[º°]|n |n[uú]m\b|n[uú]mero\b)|\b(de|del|la|y)\b")
 # What only says how to fill a column in: S/N, 0=No 1=Sí, dd/mm/aaaa, hh:mm, años.
-_YES_NO = r"(?:(?:1 ?[=:] ?)?(?:s[ií]?|y|yes|sim)|(?:0 ?[=:] ?)?(?:no?|não|non)|[01])"
+_YES_NO = r"(?:(?:1 ?[=:] ?)?(?:s[ií]?|y|yes|sim)|(?:[02] ?[=:] ?)?(?:no?|não|non)|[01])"
 _HINT = re.compile(
-    rf"(?<![^\W_])(?<!=)(?:{_YES_NO}[/_,; ]+{_YES_NO}|[hmfv]/[hmfv]|(?:dd|mm|aa|yy|hh)[-/:.dmayhs ]{{2,}}|24 ?h"
-    r"|(?:en |in )?(?:años|years))(?![^\W_]|=)"
+    rf"(?<![^\W_])(?<!=)(?:{_YES_NO}(?: or? |[-/_,; ]+){_YES_NO}|[hmfv]/[hmfv]"
+    r"|(?:dd|mm|aa|yy|hh)[-/:.dmayhs ]{2,}|24 ?h|(?:en |in )?(?:años|years))(?![^\W_]|=)"
 )
 _FILLERS = set(words.OTHER["fillers"])
+_ELSEWHERE = set(map(fold, words.OTHER["elsewhere"]))
 _LONG_FORMS = {short: long for long, shorts in words.ABBREVIATIONS.items() for short in shorts}
 _PERSONAL = ("patient_id", "age", "sex", "area", "distance_km", "remarks")
 
@@ -55,17 +56,19 @@ def meanings(header: str) -> dict[str, Rank]:
 
 def suspected(header: str) -> str | None:
     """The column that an unknown header looks like, among those that matter most."""
-    terms = _terms(header)
-    if senses.is_a_wish_about_calls(terms):
-        return "do_not_call"
-    for name, stems in words.SUSPECTS.items():
-        if any(term.startswith(tuple(stems)) for term in (*terms, fold(header))):
-            return name
-    return None
+    every = _words(header)
+    own = _less_those_about_others(every)
+    terms = (*own, fold(header)) if own == every else own
+    found = next((name for name, stems in words.SUSPECTS.items() if begins_any(terms, stems)), None)
+    return "do_not_call" if found != "deceased" and senses.is_a_wish_about_calls(own) else found
 
 
-def sense(header: str) -> senses.Sense:
-    return senses.of(_terms(header))
+def sense(column: str, header: str) -> senses.Sense:
+    return senses.of(column, _words(header))
+
+
+def begins_any(terms: tuple[str, ...], stems: list[str]) -> bool:
+    return any(term.startswith(tuple(stems)) for term in terms)
 
 
 def says_month_first(header: str) -> bool:
@@ -77,14 +80,28 @@ def is_a_clinicians_code(header: str) -> bool:
     return rest != _terms(header) and "clinician" in meanings(" ".join(sorted(rest)))
 
 
+def _less_those_about_others(terms: tuple[str, ...]) -> tuple[str, ...]:
+    """Without the death in `Muerte de su madre`, but with that in `Exitus, avisa su madre`."""
+    if _ELSEWHERE.isdisjoint(terms):
+        return terms
+    telling = [term for term in terms if term not in ("un", "una", "su", "a")]
+    return tuple(
+        term for place, term in enumerate(telling) if _ELSEWHERE.isdisjoint(telling[max(place - 1, 0) : place + 2])
+    )
+
+
 def _spaced(header: str) -> str:
     return header.strip().lower().replace("_", " ").replace("hª", "historia")
 
 
 def _terms(header: str) -> frozenset[str]:
+    return frozenset(_words(header))
+
+
+def _words(header: str) -> tuple[str, ...]:
     spaced = _spaced(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
     bare = _NUMBER_SIGN_AND_FILLERS.sub(" ", _HINT.sub(" ", spaced))
-    return frozenset(_LONG_FORMS.get(word, word) for word in split_words(bare) if word not in _FILLERS)
+    return tuple(_LONG_FORMS.get(word, word) for word in split_words(bare) if word not in _FILLERS)
 
 
 def _usual(name: str) -> list[str]:

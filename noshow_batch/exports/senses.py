@@ -2,15 +2,18 @@
 
 import re
 from enum import Enum, auto
+from itertools import pairwise
 
 from noshow_batch.exports import words
 from noshow_batch.vocabulary import fold
+
+Words = tuple[str, ...]
 
 
 class Sense(Enum):
     DENIAL = auto()  # No desea avisos: a yes is the mark
     PERMISSION = auto()  # Acepta avisos, Llamar, Vivo: a no is the mark
-    UNSTATED = auto()
+    UNSTATED = auto()  # a yes is the mark
 
 
 def _any_of(group: str) -> str:
@@ -24,24 +27,50 @@ _PERMISSION = re.compile(_any_of("permission"))
 _CONTACT = re.compile(_any_of("contact"))
 _PHONE = re.compile(_any_of("phone"))
 _OTHER_CONTACT = re.compile(_any_of("other_contact"))
+_REVERSES = {"deceased": re.compile(_any_of("alive")), "cancelled": re.compile(_any_of("standing"))}
+_CANCELLED = re.compile("anul|cancel")
 _NEUTRAL = set(map(fold, words.QUALIFIERS["patient"] + words.SENSES["neutral"]))
 
 
-def of(terms: frozenset[str]) -> Sense:
-    telling = terms - _NEUTRAL
-    is_contact_alone = bool(telling) and all(map(_CONTACT.match, telling))
-    return _stated(terms) or (Sense.PERMISSION if is_contact_alone else Sense.UNSTATED)
-
-
-def is_a_wish_about_calls(terms: frozenset[str]) -> bool:
-    """`Recordatorio` alone may say that one was sent, and a wish about SMS says nothing of calls."""
-    is_by_other_means = any(map(_OTHER_CONTACT.match, terms)) and not any(map(_PHONE.match, terms))
-    return _stated(terms) is not None and any(map(_CONTACT.search, terms)) and not is_by_other_means
-
-
-def _stated(terms: frozenset[str]) -> Sense | None:
-    if {"opt", "out"} <= terms or any(_NEGATION.match(term) or _REFUSAL.search(term) for term in terms):
+def of(column: str, header: Words) -> Sense:
+    """`column` is do_not_call, deceased or cancelled."""
+    is_negated = any(map(_NEGATION.match, header))
+    if column in _REVERSES:
+        is_reversed = any(map(_REVERSES[column].match, header)) and not is_negated
+        return Sense.PERMISSION if is_reversed and not any(map(_CANCELLED.match, header)) else Sense.UNSTATED
+    telling = [word for word in header if word not in _NEUTRAL]
+    if any(_NEGATION.fullmatch(word) and _REFUSAL.match(following) for word, following in pairwise(telling)):
+        return Sense.PERMISSION  # Sin oposición
+    if is_negated or _refuses(header):
         return Sense.DENIAL
-    if {"opt", "in"} <= terms or any(map(_PERMISSION.match, terms)):
-        return Sense.PERMISSION
-    return None
+    is_contact_alone = bool(telling) and all(map(_CONTACT.match, telling))
+    return Sense.PERMISSION if _permits(header) or is_contact_alone else Sense.UNSTATED
+
+
+def is_a_wish_about_calls(header: Words) -> bool:
+    """`Recordatorio no enviado` is no wish, and a wish about SMS says nothing of calls."""
+    names_the_phone = any(map(_PHONE.match, header))
+    if any(map(_OTHER_CONTACT.match, header)) and not names_the_phone:
+        return False
+    contacts = [place for place, word in enumerate(header) if _CONTACT.search(word)]
+    if _permits(header) or _refuses(header):
+        return bool(contacts) or names_the_phone
+    return bool(contacts) and any(map(_NEGATION.match, header[: contacts[-1] + 1]))
+
+
+def answer(cell: Words) -> bool | None:
+    """Of a cell under a permission: yes for `Otorgado` or `Sí, por las tardes`, and no for `No acepta`."""
+    if of("do_not_call", cell) == Sense.DENIAL:
+        return False
+    telling = [word for word in cell if word not in _NEUTRAL and not _CONTACT.match(word)]
+    if not telling or any(map(_OTHER_CONTACT.match, cell)):
+        return None
+    return True if telling[0] in ("si", "yes", "sim") or all(map(_PERMISSION.match, telling)) else None
+
+
+def _refuses(header: Words) -> bool:
+    return "opt out" in " ".join(header) or any(map(_REFUSAL.search, header))
+
+
+def _permits(header: Words) -> bool:
+    return "opt in" in " ".join(header) or any(map(_PERMISSION.match, header))

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import values, words
+from noshow_batch.exports import names, values, words
 from noshow_batch.printable import counted
 from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, NO_SHOW, OUTCOMES, STATUSES, fold, split_words
 
@@ -17,7 +17,6 @@ RESCHEDULED = "rescheduled"
 MEANINGS = {fold(word): status for status, usual in words.STATUSES.items() for word in usual}
 CONNECTIVES = set(map(fold, words.OTHER["connectives"]))
 FREE_SLOTS = set(map(fold, words.OTHER["free_slots"]))
-OFF_THE_AGENDA = words.OTHER["moves"] + words.SUSPECTS["cancelled"] + words.SUSPECTS["deceased"]
 UNKNOWN = "unknown status word"
 YES_NO = {"attended": {True: ATTENDED, False: NO_SHOW}, "missed": {True: NO_SHOW, False: ATTENDED}}
 SHORT_CODE, SEVERAL_PATIENTS, MOST_WORDS = 3, 3, 20
@@ -135,24 +134,23 @@ def _meaning(word: str, name: str, mapping: Mapping[str, str]) -> str | None:
     terms = split_words(word)
     for place, term in enumerate(terms[1:-1], 1):
         if term in CONNECTIVES and (found := own.get(head := "".join(terms[:place])) or MEANINGS.get(head)):
-            return None if _may_undo(found, terms[place + 1 :]) else found
+            return None if _may_undo(found, head, terms[place + 1 :]) else found
     return None
 
 
-def _may_undo(status: str, rest: tuple[str, ...]) -> bool:
+def _may_undo(status: str, head: str, rest: tuple[str, ...]) -> bool:
     """`Falta por confirmar` and `Ausente por huelga` are no no-shows, and `Citada por error` is no booking."""
     if status in (CANCELLED, RESCHEDULED):
         return False
-    if _begins_any(rest, words.OTHER["mistakes"]):
+    about = names.suspected(" ".join(rest))
+    if about == "deceased" or names.begins_any(rest, words.OTHER["mistakes"]):
         return True
+    is_still_to_do = rest[0].endswith(("ar", "er", "ir"))
     if status == NO_SHOW:
         blamed = {split_words(phrase)[-1] for phrase in words.CANCELLATIONS["hospital"]}
-        return rest[0].endswith(("ar", "er", "ir")) or not blamed.isdisjoint(rest)
-    return status == BOOKED and _begins_any(rest, OFF_THE_AGENDA)
-
-
-def _begins_any(terms: tuple[str, ...], stems: list[str]) -> bool:
-    return any(term.startswith(tuple(stems)) for term in terms)
+        return is_still_to_do or not blamed.isdisjoint(rest)
+    awaits_a_move = (is_still_to_do or head.startswith("pend")) and names.begins_any(rest, words.OTHER["moves"])
+    return status == BOOKED and (awaits_a_move or about == "cancelled")
 
 
 def _where(cells: pd.Categorical, holds: list[bool]) -> Mask:

@@ -14,7 +14,6 @@ from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients, 
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, Refused, UsageError
 from noshow_batch.pages import folder
-from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".html", ".htm", ".json")
@@ -35,7 +34,6 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     db.commit()
 
     files.discard_drafts(settings.output_dir)
-    stuck = [path for path in folder.strays(settings) if not _clear_stray(settings, path, patient_id, listed_on)]
     listed_on &= {folder.date_of(path) for path in folder.pages(settings)}
     listed_on |= _remove_pages(settings, patient_id, listed_on)
     call_lists = [call_list for day in sorted(listed_on) if (call_list := lists.get(db, day))]
@@ -43,7 +41,8 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
         desk.write(db, settings, call_list, now)
     handover.hand_over(db, settings, now, deliver=False)
     with_results = (*folder.workbooks(settings), *folder.logbooks(settings))
-    stuck += [path for path in with_results if not _clear(settings, path, patient_id)]
+    stuck = [path for path in with_results if not _clear(settings, path, patient_id)]
+    stuck += [path for path in folder.strays(settings) if _may_name(path, patient_id)]
 
     url = settings.database
     for copy in migrate.copies(url):
@@ -54,10 +53,9 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
             erase.scrub(old)
     erase.scrub(db)
     if stuck:
-        names = ", ".join(printable(path.relative_to(settings.output_dir)) for path in stuck)
         raise NoshowError(
-            f"The patient is erased everywhere but in what is open, damaged or no xlsx, and may name them: {names}. "
-            "Close or remove that, then run this again."
+            f"The patient is erased, but may still be named in: {folder.in_words(settings, stuck)}. "
+            "Close any workbook of ours that is open, and delete or move the rest. Then run this again."
         )
     return len(call_lists)
 
@@ -92,15 +90,16 @@ def _clear(settings: Settings, path: Path, patient_id: str) -> bool:
     return True
 
 
-def _clear_stray(settings: Settings, path: Path, patient_id: str, listed_on: set[date]) -> bool:
-    """Whether this copy is now without them. We could not write it again, so it is never removed."""
-    if path.suffix.lower() in folder.WORKBOOK_SUFFIXES:
-        return _clear(settings, path, patient_id)
-    if path.suffix.lower() not in TEXT_SUFFIXES:
-        return folder.date_of(path) not in listed_on
+def _may_name(stray: Path, patient_id: str) -> bool:
+    """It may be someone else's file, so it is never changed. Of one that cannot be searched, the worst is assumed."""
+    suffix = stray.suffix.lower()
+    if suffix not in (*folder.WORKBOOK_SUFFIXES, *TEXT_SUFFIXES):
+        return True
     try:
-        content = path.read_bytes()
-    except PermissionError:
-        return False
+        content = stray.read_bytes()
+    except OSError:
+        return True
+    if suffix in folder.WORKBOOK_SUFFIXES:
+        return workbook.may_name(content, patient_id)
     text = content.decode(files.encoding_of(content) or "latin-1")
-    return patient_id not in map(str.strip, re.split(r'[;,|"<>\t\n]', text))
+    return bool(re.search(rf"(?<!\w){re.escape(patient_id)}(?!\w)", text))

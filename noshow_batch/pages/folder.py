@@ -1,14 +1,17 @@
 """Where the files of the lists, the handovers and the logbooks are."""
 
+import os
 import re
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
+from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
 FORMATS = ("html", "xlsx", "pdf")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+SHOWN_NAMES = 10
 
 
 def path(settings: Settings, run_date: date, kind: str, part: str = "") -> Path:
@@ -31,7 +34,7 @@ def part_of(file: Path, run_date: date) -> str | None:
 
 def date_of(file: Path) -> date | None:
     """Also of `Copia de calls-2027-01-04 (Marta).xlsx`."""
-    if found := re.search(r"(?:calls|handover|recorded)-(\d{4}-\d\d-\d\d)", file.name, re.IGNORECASE):
+    if found := re.search(r"(?<![a-z])(?:calls|handover|recorded)-(\d{4}-\d\d-\d\d)", file.name, re.IGNORECASE):
         with suppress(ValueError):
             return date.fromisoformat(found[1])
     return None
@@ -56,11 +59,25 @@ def ours(settings: Settings) -> list[Path]:
 
 
 def strays(settings: Settings) -> list[Path]:
-    """Copies that we neither write nor read, known by their names: those of other kinds, and any in a subfolder."""
-    known = set(ours(settings))
+    """What may be copies that we neither write nor read: dated files of other kinds, and those in subfolders.
+
+    A workbook or a CSV file may have any name. Hidden folders and the source's files are left out.
+    """
+    known, found = set(ours(settings)), []
+    for parent, folders, names in os.walk(settings.output_dir):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names]
+    may_be_copies = (file for file in found if date_of(file) or file.suffix.lower() in (*WORKBOOK_SUFFIXES, ".csv"))
     return sorted(
-        file for file in settings.output_dir.rglob("*") if date_of(file) and _is_plain(file) and file not in known
+        file
+        for file in may_be_copies
+        if _is_plain(file) and file not in known and settings.source.path not in (file, file.parent)
     )
+
+
+def in_words(settings: Settings, paths: list[Path]) -> str:
+    names = ", ".join(printable(path.relative_to(settings.output_dir)) for path in paths[:SHOWN_NAMES])
+    return names if len(paths) <= SHOWN_NAMES else f"{names} and {len(paths) - SHOWN_NAMES:,} more"
 
 
 def dates(settings: Settings) -> set[date]:

@@ -260,17 +260,13 @@ def test_a_rejected_booking_with_no_date_is_a_fault(lite):
     lite.run(TUE, [*week(), visit("new", "pronto")], status=3)
 
 
-@pytest.mark.parametrize(
-    ("cell", "marked"),
-    [
-        *((cell, True) for cell in ("Óbito", "Sí (03/03/2026)", "No desea llamadas", "?", "#N/A", "46000,5")),
-        *((cell, True) for cell in ("10 de diciembre de 2025", "Dec 10, 2025", "10dic2025", "202512101015")),
-        *((cell, False) for cell in ("", "No", "0", "-", "NULL", "Vivo", "0000-00-00", "31/12/9999", "1899-12-30")),
-    ],
-)
-def test_a_mark_that_is_not_blank_and_not_a_clear_no_counts(lite, cell, marked):
-    lite.run(MON, [visit(1, Fallecido=cell), visit(2, **{"No llamar": cell})])
-    assert lite.held_back(MON) == ({"A1": "deceased", "A2": "do_not_call"} if marked else {})
+@pytest.mark.parametrize(("header", "mark"), [("Fallecido", "deceased"), ("No llamar", "do_not_call")])
+def test_a_mark_that_is_not_blank_and_not_a_clear_no_counts(lite, header, mark):
+    marks = ["Óbito", "Sí (03/03/2026)", "No desea llamadas", "?", "#N/A", "46000,5"]
+    marks += ["10 de diciembre de 2025", "Dec 10, 2025", "10dic2025", "202512101015"]
+    others = ["", "No", "0", "-", "NULL", "Vivo", "0000-00-00", "31/12/9999", "1899-12-30"]
+    lite.run(MON, [visit(n, **{header: cell}) for n, cell in enumerate(marks + others)])
+    assert lite.held_back(MON) == {f"A{n}": mark for n in range(len(marks))}
 
 
 def test_a_column_that_would_mark_most_patients_by_guess_is_refused(lite):

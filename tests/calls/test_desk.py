@@ -652,11 +652,15 @@ def test_a_death_typed_in_one_workbook_leaves_another_as_soon_as_that_is_closed(
 @pytest.mark.parametrize("mark", ["deceased", "do_not_call"])
 def test_a_mark_that_is_recorded_by_hand_revises_the_delivered_list(lite, mark):
     lite.set(delivery__command=RECORD)
-    lite.tonight(MON, [person(1), person(2)])
+    lite.set(calls__max_per_day=2)
+    lite.tonight(MON, [person(1), person(2), person(3)])
+    type_into(lite.workbook(MON), {"P1": "No contesta"}, saved=f"{MON} 08:30")
     with lite.at(MON, "09:00"):
         lite("calls", "record", "P2", "confirmed")
         assert len(delivered(lite)) == 1
         assert "as a revision" in lite("calls", "record", "P1", mark).out
+        lite("run")
+    assert lite.listed(MON) == ["P2"]
     assert len(delivered(lite)) == 2
     assert re.search("Lista revisada.*no llamar: n.º 1", text_of(lite.page(MON)))
 
@@ -683,34 +687,52 @@ def test_a_call_that_was_made_keeps_its_room_when_its_row_goes(lite, typed, stat
 
 
 def test_a_later_session_at_another_site_says_where_and_a_confirmation_names_it(lite):
-    lite.tonight(MON, [person(1, site="Norte"), person(1, WED, site="Norte"), person(1, THU, site="Sur")])
+    lite.tonight(
+        MON, [person(1, site="Norte", location="Norte"), person(1, WED, site="Norte"), person(1, THU, site="Sur")]
+    )
+    assert lite.page(MON).count("Norte") == 1
     assert re.search(r"Y después: mié 4[^.]*\. Sur: jue 5", text_of(lite.page(MON)))
     with lite.at(MON, "09:00"):
         assert f"{THU} 09:00" in lite("calls", "record", "P1", "confirmed").out
 
 
-def test_forget_and_retention_reach_copies_of_other_kinds_and_in_subfolders(lite):
+def test_forget_names_the_copies_that_are_not_ours_to_change_until_they_are_gone(lite):
     lite.tonight(MON, [person(1), person(2)])
     (archive := lite.out / "archivo").mkdir()
-    workbook = shutil.copy(lite.workbook(MON), archive)
-    theirs = [lite.out / f"calls-{MON}.csv", archive / f"calls-{MON}.html", archive / f"calls-{MON}.pdf"]
-    theirs[0].write_text("NHC;Paciente\nP1;Nombre1\n", "utf-16")
-    theirs[1].write_text(lite.page(MON))
-    theirs[2].write_bytes(b"%PDF")
+    theirs = {
+        lite.out / "lunes.csv": "NHC;Paciente\nP1;Nombre1\n".encode("utf-16"),
+        lite.out / f"calls-{MON}.txt": b"1  P1  Nombre1",
+        archive / f"calls-{MON}.html": lite.page(MON).encode(),
+        archive / f"handover-{TUE}.pdf": b"%PDF",
+        archive / "Marta.xlsx": lite.workbook(MON).read_bytes(),
+    }
+    for path, content in theirs.items():
+        path.write_bytes(content)
     (archive / f"calls-{MON} (2).csv").write_text("NHC\nP12\n")
-    (archive / "turnos.csv").write_text("Marta")
 
-    said = lite("forget", "P1", status=1).err
-    assert [path.name in said for path in theirs] == [True] * 3
-    assert "(2)" not in said
-    assert "Nombre1" not in str(workbook_rows(workbook))
+    for _ in range(2):
+        said = lite("forget", "P1", status=1).err
+        assert [path for path in theirs if path.name not in said] == []
+        assert "(2)" not in said
+    assert {path: path.read_bytes() for path in theirs} == theirs
     for path in theirs:
         path.unlink()
     lite("forget", "P1")
 
-    lite.set(privacy__keep_lists_days=2)
-    lite.tonight(FRI, [person(3, NEXT_MON)], status=None)
-    assert [path.name for path in archive.iterdir()] == ["turnos.csv"]
+
+def test_retention_deletes_a_list_saved_as_csv_and_nothing_that_may_be_anothers(lite):
+    lite.set(output_dir=".", privacy__keep_lists_days=2)
+    export = lite.export([person(1), person(2, NEXT_MON)], name=f"calls-{MON}.csv")
+    lite.tonight(MON)
+    noted = [f"archivo/calls-{MON}.html", f"shift-handover-{MON}.docx"]
+    unrelated = [f"product-recalls-{MON}.pdf", f".snapshot/calls-{MON}.html"]
+    for name in (f"calls-{MON}.csv", *noted, *unrelated):
+        (lite.folder / name).parent.mkdir(exist_ok=True)
+        (lite.folder / name).write_text("x")
+    said = lite.tonight(FRI, status=None).out
+    assert f"not ours to delete: {', '.join(noted)}\n" in said
+    assert not list(lite.folder.glob(f"calls-{MON}*"))
+    assert all((lite.folder / name).exists() for name in (export, *noted, *unrelated))
 
 
 def test_a_number_that_two_lost_workbooks_share_is_given_once(lite):

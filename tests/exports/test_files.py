@@ -167,7 +167,7 @@ def test_a_rejected_row_of_a_workbook_has_its_sheet_and_row_number(lite):
     assert lite.sql("SELECT sheet, line, column_name FROM v_rejected_rows") == [("Sheet", 75, "NHC")]
 
 
-@pytest.mark.parametrize("names", ["José Íñigo Ángel", "Martí Mercè Lluïsa", "Muñoz Pérez"])
+@pytest.mark.parametrize("names", ["José Íñigo Ángel", "Martí Mercè Lluïsa", "Muñoz Pérez", "Ángel", "Mercè"])
 def test_cp850_with_few_accents_is_right_or_refused(lite, names):
     rows = [visit(n, patient_name=f"{name} Gil") for n, name in enumerate([*names.split(), *["Ana"] * 300])]
     said = lite.ingest(as_csv(rows).encode("cp850"), status=None).err

@@ -4,7 +4,7 @@ import pytest
 
 from noshow_batch.exports import names
 from noshow_batch.exports.senses import Sense
-from tests.clinic import MON, visit
+from tests.clinic import MON, WED, visit
 
 PERMISSIONS = [
     *(
@@ -16,7 +16,9 @@ PERMISSIONS = [
         "Se puede llamar",
     ),
     *("PERMITELLAMADAS", "Llamadas autorizadas (S/N)", "Vol recordatori", "Aceita contato", "OK to call"),
-    *("Call opt-in", "wantsReminder"),
+    *("Call opt-in", "wantsReminder", "Acepta avisos de cancelación", "Puede molestar", "Acepta llamadas (Si-No)"),
+    *("Acepta llamadas (1=Sí, 2=No)", "Permite llamadas exclusivamente", "OK to phone", "Contactable"),
+    *("Sin oposición a llamadas", "No se opone a llamadas", "No objection to calls"),
 ]
 DENIALS = [
     *("No desea ser contactado", "No desea recordatorios", "Rechaza recordatorio", "NOACEPTAAVISOS", "Don't call"),
@@ -27,14 +29,14 @@ DENIALS = [
         "Reminder opt-out",
         "Não quer ligar",
     ),
-    "Sin llamadas ni SMS",
+    *("Sin llamadas ni SMS", "Llamadas no autorizadas", "Recordatorios desactivados"),
 ]
 
 
 @pytest.mark.parametrize("header", PERMISSIONS + DENIALS)
 def test_a_wish_about_calls_is_suspected_and_read_the_way_that_its_header_says(header):
     assert names.suspected(header) == "do_not_call"
-    assert names.sense(header) == (Sense.DENIAL if header in DENIALS else Sense.PERMISSION)
+    assert names.sense("do_not_call", header) == (Sense.DENIAL if header in DENIALS else Sense.PERMISSION)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +44,8 @@ def test_a_wish_about_calls_is_suspected_and_read_the_way_that_its_header_says(h
     [
         *("Recordatorio enviado", "Recordatorio", "Acepta SMS", "No desea recordatorios por email", "Notas aviso"),
         *("Consentimiento informado", "Persona de contacto autorizada", "Sin calle", "Contactado", "Nº aviso"),
+        *("Recordatorio no enviado", "Llamada no contestada", "Comunicación no verbal"),
+        *("Anulaciones previas", "Cónyuge fallecido", "No llamar antes de"),
     ],
 )
 def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
@@ -49,38 +53,74 @@ def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
 
 
 @pytest.mark.parametrize(
-    ("name", "header", "marked", "free"),
+    ("name", "header", "marked", "free", "reading"),
     [
-        ("do_not_call", "Quiere aviso", "N", "S"),
-        ("do_not_call", "Recordatorio telefónico", "0", "1"),
-        ("do_not_call", "Fecha consentimiento", "No", "03/02/2025"),
-        ("do_not_call", "Contacto", "No llamar", "Llamar"),
-        ("do_not_call", "Oposición", "Activa", "No"),
-        ("do_not_call", "LOPD", "S", "N"),
-        ("may_call", "LOPD", "N", "S"),
+        ("do_not_call", "Quiere aviso", "N", "S", "a no means do_not_call"),
+        ("do_not_call", "Recordatorio telefónico", "0", "1", "a no means do_not_call"),
+        ("do_not_call", "Fecha consentimiento", "No", "03/02/2025", "a no means do_not_call"),
+        ("do_not_call", "Contacto", "No llamar", "Llamar", "a no means do_not_call"),
+        ("do_not_call", "Oposición", "Activa", "No", "a yes means do_not_call"),
+        ("do_not_call", "LOPD", "S", "N", "a yes means do_not_call"),
+        ("may_call", "LOPD", "N", "S", "a no means do_not_call"),
+        ("deceased", "Baja", "Exitus", "Activo", "a yes means deceased"),
+        ("deceased", "Exitus activo", "S", "N", "a yes means deceased"),
+        ("deceased", "Vivo (Sí o No)", "No", "Sí", "a no means deceased"),
     ],
 )
-def test_a_mapped_column_marks_those_who_do_not_want_calls(lite, name, header, marked, free):
+def test_a_mapped_column_marks_the_right_patients(lite, name, header, marked, free, reading):
     lite.set(source__columns={name: header})
     lite.export([visit(n, **{header: cell}) for n, cell in enumerate([marked, free, ""])])
-    answer = "no" if name == "may_call" or names.sense(header) == Sense.PERMISSION else "yes"
-    assert f"a {answer} means do_not_call (1 patient)" in lite("ingest", "--dry-run").out
-    lite.run(MON)
-    assert lite.held_back(MON) == {"A0": "do_not_call"}
+    assert f"{reading} (1 patient)" in lite("ingest", "--dry-run").out
+    lite("ingest")
+    assert lite.sql(f"SELECT patient_id FROM v_appointments WHERE {reading.split()[-1]}") == [("P0",)]
 
 
-def test_a_column_that_would_mark_most_patients_is_refused_until_its_sense_is_stated(lite):
-    lite.set(source__columns={"do_not_call": "LOPD"})
-    rows = [visit(n, LOPD="S" if n else "N") for n in range(30)]
+@pytest.mark.parametrize("header", ["LOPD", "No consta oposición"])
+def test_a_column_that_would_mark_most_patients_is_refused_until_its_sense_is_stated(lite, header):
+    lite.set(source__columns={"do_not_call": header})
+    rows = [visit(n, **{header: "S" if n else "N"}) for n in range(30)]
     assert "map it to may_call" in lite.ingest(rows, status=1).err
-    lite.set(source__columns={"may_call": "LOPD"})
+    lite.set(source__columns={"may_call": header})
     lite.run(MON)
     assert lite.held_back(MON) == {"A0": "do_not_call"}
+
+
+def test_consent_may_be_given_in_words_and_the_warning_names_may_call(lite):
+    given = ["Autorizado", "Otorgado", "OK", "Sí, por las tardes", "Acepta llamadas", "Consiente"]
+    others = ["Denegado", "No acepta", "Sí, solo SMS", "Consentimiento pendiente", "Revocado"]
+    rows = [visit(n, **{"Consentimiento de contacto": cell}) for n, cell in enumerate(others + given)]
+    assert 'may_call = "Consentimiento de contacto"' in lite.run(MON, rows, status=3).err
+    lite.set(source__columns={"may_call": "Consentimiento de contacto"})
+    lite.run(MON)
+    assert lite.held_back(MON) == {f"A{n}": "do_not_call" for n in range(len(others))}
+
+
+def test_a_cancellation_for_a_death_puts_the_patients_other_bookings_in_doubt(lite):
+    rows = [
+        visit("dead", WED, "Anulada por fallecimiento", patient="P1"),
+        visit("reason", WED, "Anulada", patient="P2", cancel_reason="Exitus, avisa su hija"),
+        visit("relative", WED, "Anulada", patient="P3", cancel_reason="Fallecimiento de un familiar"),
+        visit("then", "2026-02-02", "Anulada por fallecimiento", patient="P4"),
+        visit("since", "2026-02-09", "Atendida", patient="P4"),
+    ]
+    assert "cancellation for a death" in lite.run(MON, rows + [visit(n) for n in (1, 2, 3, 4)], status=3).err
+    assert lite.sql("SELECT patient_id FROM v_call_list WHERE doubt IS NOT NULL ORDER BY 1") == [("P1",), ("P2",)]
+    lite.run(MON, [*rows, visit(1, status="Anulada"), visit(2, status="Anulada"), visit(3), visit(4)])
 
 
 def test_a_usual_header_may_mark_everyone(lite):
-    lite.run(MON, [visit(n, **{"No llamar": "S"}) for n in range(30)])
+    lite.run(MON, [visit(n, Fallecido="S") for n in range(30)])
     assert len(lite.held_back(MON)) == 30
+
+
+def test_phones_under_a_header_of_consent_raise_no_doubt(lite):
+    lite.run(MON, [visit(1, **{"Tfno. del contacto autorizado por escrito": "000 111 333"})])
+    assert lite.sql("SELECT patient_id, doubt FROM v_call_list") == [("P1", None)]
+
+
+def test_a_column_of_cancellations_may_say_active(lite):
+    lite.ingest([visit(1, Anulada="Anulada"), visit(2, Anulada="Activa")])
+    assert lite.statuses() == {"A1": "cancelled", "A2": "booked"}
 
 
 def test_a_column_of_active_bookings_is_suspected_and_cancels_by_its_no(lite):

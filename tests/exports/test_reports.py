@@ -518,7 +518,8 @@ def test_a_ticked_box_in_a_web_report_is_a_yes(lite):
     [
         *((word, None) for word in ("Ausente por vacaciones del médico", "Falta por huelga", "Pendiente por anular")),
         *((word, None) for word in ("Citada por error", "Atendida por equivocación", "Pendiente por reprogramar")),
-        ("Citada por teléfono", "booked"),
+        *((word, "booked") for word in ("Citada por teléfono", "Citada por cambio de agenda")),
+        *((word, None) for word in ("Pendiente por reprogramación", "No acude por fallecimiento")),
         ("Anulada por error", "cancelled"),
     ],
 )
