@@ -21,6 +21,8 @@ from noshow_batch.vocabulary import BOOKED, CANCELLED, OUTCOMES, WITHDRAWN, Doub
 def unshown(comparison: Comparison, export: Export, judgement: Judgement, feeds: Feeds) -> pd.DataFrame:
     """The stored appointments that change because the export has no readable row for them."""
     stored = comparison.match.stored
+    if stored.empty:
+        return stored
     unreadable = stored[comparison.unreadable].assign(doubt=Doubt.unreadable.value, missing_in=np.nan)
     renumbered = stored.loc[comparison.renumbered.index.unique()]
     renumbered = renumbered[(renumbered.status == BOOKED) & judgement.overrules(renumbered.exported_at)]

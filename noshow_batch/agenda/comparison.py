@@ -59,7 +59,7 @@ def compare(
     match = repeats.find(stored, rows)
 
     candidates = renumbering.candidates(match)
-    holders = patient_rows.load_by_key(db, candidates.patient.unique().tolist())
+    holders = patient_rows.load_by_key(db, candidates.patient.unique().tolist()) if len(candidates) else known[:0]
     renumbered = renumbering.find(match, candidates, holders, people)
     moved = repeats.moved_within_its_day(match)
     moved[renumbered.index] = True
@@ -94,6 +94,8 @@ def _with_inherited_marks(db: Session, people: People, holders: pd.DataFrame, re
     """Marks follow a person to a new record number, and wait for one who was forgotten."""
     given, stored = people
     returning = forgotten.among(db, given.patient_id[patients.is_unseen(stored)])
+    if renumbered.empty and not returning:
+        return people
     for mark in MARKS:
         heirs = renumbered.new_patient[renumbered.patient.isin(holders.id[holders[mark]])]
         still_marked = [name for name, record in returning.items() if getattr(record, mark)]

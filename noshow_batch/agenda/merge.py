@@ -21,6 +21,7 @@ from noshow_batch.vocabulary import BOOKED, WITHDRAWN, Doubt, Standing
 @dataclass(frozen=True)
 class Merge:
     updated: pd.DataFrame  # whole rows, under their index in the stored frame
+    before: pd.DataFrame  # the same rows, as they are stored
     added: pd.DataFrame
     numbers: Array  # for each of the export's rows, the `id` of its appointment
 
@@ -41,8 +42,12 @@ def merge(
     numbers[is_new] = added.id
 
     updated = _with_unshown(stacked(updated, displaced), absence.unshown(comparison, export, judgement, feeds))
-    changed = differ(plain(match.stored.loc[updated.index]), updated)
-    return Merge(updated[changed], _less_those_gone(added, judgement, feeds), numbers)
+    added = _less_those_gone(added, judgement, feeds)
+    if updated.empty:
+        return Merge(updated, updated, added, numbers)
+    before = plain(match.stored.loc[updated.index])
+    changed = differ(before, updated, before.columns)
+    return Merge(updated[changed], before[changed], added, numbers)
 
 
 def _with_unshown(updated: pd.DataFrame, unshown: pd.DataFrame) -> pd.DataFrame:
@@ -56,8 +61,8 @@ def _with_unshown(updated: pd.DataFrame, unshown: pd.DataFrame) -> pd.DataFrame:
 def _displaced(match: Match, is_new: Mask, judgement: Judgement) -> pd.DataFrame:
     """Appointments whose id has passed to another patient, as a freed slot's does. They give up the name."""
     takers = np.flatnonzero(is_new & (match.holders >= 0) & ~match.rows.shares_id.to_numpy())
-    if judgement.standing == Standing.stranger:
-        takers = takers[:0]
+    if judgement.standing == Standing.stranger or not len(takers):
+        return match.stored[:0]
     holders = plain(match.stored.take(match.holders[takers]))
     other_patient = holders.patient != match.rows.patient.to_numpy()[takers]
     holders = holders[other_patient & ~match.shown[holders.index] & judgement.overrules(holders.exported_at)]
@@ -90,6 +95,6 @@ def _less_those_gone(added: pd.DataFrame, judgement: Judgement, feeds: Feeds) ->
 
 
 def _repeats_an_id(rows: pd.DataFrame) -> Mask:
-    repeated = np.zeros(len(rows), bool)
-    repeated[rows.shares_id] = rows.appointment_id[rows.shares_id].duplicated()
+    repeated, shares_id = np.zeros(len(rows), bool), rows.shares_id.to_numpy()
+    repeated[shares_id] = pd.Index(rows.appointment_id.array[shares_id]).duplicated()
     return repeated

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionArray
 
 from noshow_batch.agenda.arrival import Judgement
-from noshow_batch.agenda.frames import differ
+from noshow_batch.agenda.frames import differ, plain_values
 from noshow_batch.agenda.shares import is_most
-from noshow_batch.arrays import Array
+from noshow_batch.arrays import Array, Mask
 from noshow_batch.columns import MARKS, PATIENT_DETAILS
 from noshow_batch.db.schema import NEVER_SHOWN, Export
 from noshow_batch.exports.validate import Validated
@@ -23,50 +26,56 @@ class People(NamedTuple):
 
 
 def identify(rows: pd.DataFrame, valid: Validated, known: pd.DataFrame, next_id: int) -> People:
-    codes = rows.patient_id.cat.codes.to_numpy()
-    given = pd.DataFrame({"patient_id": rows.patient_id.cat.categories})
-    given["has_rows"] = np.bincount(codes, minlength=len(given)) > 0
+    codes, names = rows.patient_id.array.codes, rows.patient_id.array.categories
+    has_rows = np.bincount(codes, minlength=len(names)) > 0
+    given = {"patient_id": names, "has_rows": has_rows, "no_phone": _are_among(names, valid.phoneless)}
     for name in PATIENT_DETAILS:
-        given[name] = _latest(rows[name], codes, len(given)) if name in rows else known[name][:0]
+        given[name] = _latest(rows[name] if name in rows else known[name][:0], codes, len(names))
     for name in MARKS:
-        given[name] = given.patient_id.isin(valid.marked.get(name, []))
-    given["no_phone"] = given.patient_id.isin(valid.phoneless)
+        given[name] = _are_among(names, valid.marked.get(name, []))
 
-    stored = given[["patient_id"]].merge(known, how="left", on="patient_id")
-    is_new = stored.id.isna() & given.has_rows
-    ids = stored.id.mask(is_new, next_id + is_new.cumsum() - 1).fillna(0).astype("int32")
-    flags = {name: stored[name].eq(True) for name in (*MARKS, "phone_removed")}
-    return People(given, stored.assign(id=ids, is_new=is_new, **flags))
+    places = pc.index_in(pa.array(names), pa.array(known.patient_id)).fill_null(-1).to_numpy()
+    stored = {name: column.array.take(places, allow_fill=True) for name, column in known.items()}
+    is_new = (places < 0) & has_rows
+    ids = np.where(is_new, next_id + is_new.cumsum() - 1, np.append(known.id, 0)[places]).astype(np.int32)
+    flags = {name: np.append(known[name].eq(True), False)[places] for name in (*MARKS, "phone_removed")}
+    return People(
+        pd.DataFrame(given), pd.DataFrame(stored | flags | {"id": ids, "patient_id": names, "is_new": is_new})
+    )
 
 
 def merge(people: People, export: Export, judgement: Judgement) -> pd.DataFrame:
     """The patients as they should be stored. An export sets a mark, and never lifts one."""
     given, old = people
+    unseen = is_unseen(old)
     # Another hospital's record numbers may be the same as ours.
-    is_trusted = is_unseen(old) | (judgement.standing != Standing.stranger)
-    overrules = is_unseen(old) | (is_trusted & judgement.overrules(old.exported_at))
+    is_trusted = unseen | (judgement.standing != Standing.stranger)
+    overrules = unseen | (is_trusted & judgement.overrules(old.exported_at).to_numpy())
     merged = old.copy()
     for name in PATIENT_DETAILS:
-        merged[name] = old[name].mask(given[name].notna() & (overrules | (is_trusted & old[name].isna())), given[name])
+        may_set = overrules | (is_trusted & old[name].array.isna())
+        merged[name] = old[name].mask(may_set & ~given[name].array.isna(), given[name])
     # A phone that the hospital has removed stays removed, whatever an older export says.
-    stays_removed = old.phone_removed & ~(overrules & given.phone.notna())
-    merged["phone_removed"] = stays_removed | (overrules & given.no_phone & old.phone.notna())
+    stays_removed = old.phone_removed.to_numpy() & ~(overrules & ~given.phone.array.isna())
+    merged["phone_removed"] = stays_removed | (overrules & given.no_phone.to_numpy() & ~old.phone.array.isna())
     merged["phone"] = merged.phone.mask(merged.phone_removed)
-    merged["exported_at"] = old.exported_at.mask(overrules & (is_unseen(old) | differ(old, merged)), judgement.saved_at)
-    is_news = (old.lifted_after < export.id) & overrules & (not judgement.taken_before)
+    is_changed = unseen | differ(old, merged, (*PATIENT_DETAILS, "phone_removed"))
+    merged["exported_at"] = old.exported_at.mask(overrules & is_changed, judgement.saved_at)
+    lifted_after = old.lifted_after.to_numpy(float)
+    may_mark = np.isnan(lifted_after) | ((lifted_after < export.id) & overrules & (not judgement.taken_before))
     for name in MARKS:
-        merged[name] = old[name] | (given[name] & (old.lifted_after.isna() | is_news))
+        merged[name] = old[name].to_numpy() | (given[name].to_numpy() & may_mark)
     return merged
 
 
-def is_unseen(stored: pd.DataFrame) -> pd.Series:
-    return stored.is_new | (stored.exported_at == NEVER_SHOWN)
+def is_unseen(stored: pd.DataFrame) -> Mask:
+    return np.asarray(stored.is_new.to_numpy() | (stored.exported_at.to_numpy() == np.datetime64(NEVER_SHOWN)))
 
 
 def loses_most_phones(people: People) -> bool:
     """That is a broken column, and not the hospital removing them one by one."""
-    had_one = people.stored.phone.notna() & people.given.has_rows
-    lost = (had_one & people.given.no_phone).sum()
+    had_one = ~people.stored.phone.array.isna() & people.given.has_rows.to_numpy()
+    lost = (had_one & people.given.no_phone.to_numpy()).sum()
     return is_most(lost, had_one.sum())
 
 
@@ -82,16 +91,22 @@ def ages(rows: pd.DataFrame, stored_birth_dates: pd.Series) -> pd.Series:
     return rows.age.mask(years.notna() & (own | rows.age.isna()), years)
 
 
-def _latest(column: pd.Series, codes: Array, count: int) -> pd.Series:
-    given = np.flatnonzero(column.notna())
+def _are_among(names: pd.Index, some: list[str]) -> Mask:
+    return np.asarray(names.isin(some)) if some else np.zeros(len(names), bool)
+
+
+def _latest(column: pd.Series, codes: Array, count: int) -> ExtensionArray:
+    given = np.flatnonzero(~column.array.isna())
     last = np.full(count, -1)
     np.maximum.at(last, codes[given], given)
-    latest = pd.Series(column.array.take(last, allow_fill=True))
-    return latest.astype("str") if latest.dtype == "category" else latest
+    return plain_values(column.array.take(last, allow_fill=True))
 
 
 def _calendar_number(moments: Array) -> Array:
-    """20270104 for 4 January 2027."""
-    codes, days = pd.factorize(moments.astype("datetime64[D]").astype("datetime64[s]"))
-    days = pd.DatetimeIndex(days)
-    return np.asarray(np.append(days.year * 10000 + days.month * 100 + days.day, np.nan)[codes])
+    """A year counts 10000, a month 100 and a day 1, as in 20270104."""
+    codes, distinct = pd.factorize(moments.astype("datetime64[D]").view(np.int64))
+    days = distinct.view("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    year, month = np.divmod(months.view(np.int64), 12)
+    numbers = year * 10000.0 + month * 100 + (days - months).view(np.int64)
+    return np.asarray(np.where(np.isnat(days), np.nan, numbers)[codes])

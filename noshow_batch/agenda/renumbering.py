@@ -30,7 +30,7 @@ def find(match: Match, unshown: pd.DataFrame, holders: pd.DataFrame, people: Peo
     One person has the same name, and the same phone or birth date. `holders` are the candidates' patients.
     """
     if unshown.empty:
-        return unshown[["patient"]].assign(new_patient=0)
+        return pd.DataFrame(np.zeros((0, 2), int), columns=["patient", "new_patient"])
     earlier = unshown.assign(given=stored_ids.given(unshown), place=unshown.index)
     earlier = earlier[["place", "patient", "given", "starts_at"]].merge(_person(holders, holders.id))
     new = match.rows[~match.known]

@@ -58,8 +58,8 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     match = comparison.match.with_columns(age=patients.ages(comparison.match.rows, people.birth_date))
     match = _less_expired_remarks(match, settings, export)
     merged = merge(replace(comparison, match=match), export, judgement, feeds, valid.guessed)
-    before = plain(match.stored.loc[merged.updated.index])
-    export.counts = _counts(valid, comparison, before, merged)
+    before = merged.before
+    export.counts = _counts(valid, comparison, merged)
     export.changed_rows = sum(export.counts[name] for name in ("new", "changed", "withdrawn"))
     export.faults = faults.of_export(export, feeds, lacks_bookings=(merged.updated.doubt == Doubt.missing).any())
     export.faults += [Fault("column", f"{export.name}: {detail}.") for detail in valid.faults]
@@ -107,15 +107,16 @@ def _refuse_contradictions(db: Session, comparison: Comparison, valid: Validated
     people = comparison.people
     if contradictions.may_have_lost_zeros(people):
         contradictions.refuse_lost_zeros(people, patient_rows.ids_with_leading_zeros(db))
-    contradictions.refuse_row_numbers(comparison.match, comparison.renumbered)
-    contradictions.refuse_swapped_outcomes(comparison.match)
+    if len(comparison.match.stored):
+        contradictions.refuse_row_numbers(comparison.match, comparison.renumbered)
+        contradictions.refuse_swapped_outcomes(comparison.match)
     if valid.ending.open_column == "phone" and len(valid.rows):
         contradictions.refuse_a_cut_phone(people, valid.rows.iloc[-1], looks_cut=looks_cut)
 
 
-def _counts(valid: Validated, comparison: Comparison, before: pd.DataFrame, merged: Merge) -> Json:
-    gone = (merged.updated.status == WITHDRAWN) & (before.status != WITHDRAWN)
-    changed = differ(before[list(APPOINTMENT_COLUMNS)], merged.updated[list(APPOINTMENT_COLUMNS)])
+def _counts(valid: Validated, comparison: Comparison, merged: Merge) -> Json:
+    gone = (merged.updated.status.to_numpy() == WITHDRAWN) & (merged.before.status.to_numpy() != WITHDRAWN)
+    changed = differ(merged.before, merged.updated, APPOINTMENT_COLUMNS)
     return {
         "rows": len(valid.rows) + len(valid.rejected),
         "new": len(merged.added),
@@ -136,9 +137,11 @@ def _save_people(
     if days := settings.privacy.keep_contacts_days:  # or every export would bring back what retention clears
         expired = ~merged.id.isin(rows.patient[rows.starts_at >= export.saved_at - timedelta(days=days)])
         merged = merged.assign(**{name: merged[name].mask(expired, old[name]) for name in PATIENT_DETAILS})
-    changed = (old.id > 0) & ~old.is_new & differ(old.drop(columns="exported_at"), merged.drop(columns="exported_at"))
-    journal.keep_patients(db, export, old[changed].drop(columns="is_new"))
-    patient_rows.save(db, merged[changed | old.is_new].drop(columns="is_new"))
+    is_new, fields = old.is_new.to_numpy(), old.columns.drop("is_new")
+    changed = (old.id.to_numpy() > 0) & ~is_new & differ(old, merged, fields.drop("exported_at"))
+    if changed.any():
+        journal.keep_patients(db, export, old.loc[changed, fields])
+    patient_rows.save(db, merged.loc[changed | is_new, fields])
 
 
 def _less_expired_remarks(match: Match, settings: Settings, export: Export) -> Match:
@@ -150,7 +153,7 @@ def _less_expired_remarks(match: Match, settings: Settings, export: Export) -> M
 
 
 def _notes(valid: Validated, judgement: Judgement) -> list[str]:
-    notes = [rejects.describe(row) for _, row in valid.rejected.head(SHOWN_REJECTS).iterrows()]
+    notes = [rejects.describe(valid.rejected.iloc[place]) for place in range(min(len(valid.rejected), SHOWN_REJECTS))]
     if len(valid.rejected) > SHOWN_REJECTS:
         notes.append("the other rejected rows are in the view v_rejected_rows")
     notes += valid.notes

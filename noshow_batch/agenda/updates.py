@@ -22,10 +22,10 @@ class Updates(NamedTuple):
 
 def of_known(match: Match, id_is_free: Mask, export: Export, judgement: Judgement, guessed: tuple[str, ...]) -> Updates:
     """`guessed` are the columns whose reading is not sure enough to overwrite a stored value."""
-    touched = np.flatnonzero(_may_change(match, export, judgement))
-    old, rebooked = plain(match.stored.take(match.places[touched])), np.zeros(len(match.rows), bool)
-    if old.empty:
-        return Updates(old, rebooked)
+    touched, rebooked = np.flatnonzero(_may_change(match, export, judgement)), np.zeros(len(match.rows), bool)
+    if not len(touched):
+        return Updates(match.stored[:0], rebooked)
+    old = plain(match.stored.take(match.places[touched]))
     new = plain(match.rows.take(touched)).set_axis(old.index).assign(id_is_free=id_is_free[touched])
     retires = _is_rebooked(old, new) & judgement.overrules(old.exported_at)
     rebooked[touched] = retires
@@ -39,6 +39,8 @@ def of_known(match: Match, id_is_free: Mask, export: Export, judgement: Judgemen
 def _may_change(match: Match, export: Export, judgement: Judgement) -> Mask:
     """The known rows that need a closer look. It is quick, as a whole history may come again unchanged."""
     stored, known = match.stored, match.placed
+    if not known.any():
+        return known
     places = match.places[known]
     changes = stored.doubt.notna().to_numpy()[places] | match.rows.suspect.to_numpy()[known]
     if judgement.is_snapshot:
@@ -73,7 +75,9 @@ def _update(
     merged["appointment_id"] = old.appointment_id.mask(overrules, _ids(old, new, day_only))
     reinstated = old.status.isin([CANCELLED, WITHDRAWN]) & merged.status.isin([BOOKED, *OUTCOMES])
     merged["cancelled_at"] = merged.cancelled_at.mask(reinstated, new.get("cancelled_at", pd.NaT))
-    merged["exported_at"] = old.exported_at.mask(differ(old, merged), old.exported_at.clip(lower=judgement.saved_at))
+    merged["exported_at"] = old.exported_at.mask(
+        differ(old, merged, old.columns), old.exported_at.clip(lower=judgement.saved_at)
+    )
 
     claimed = _is_claimed(old, judgement) | (reinstated & old.feed.isna())
     confirmed = overrules | (merged.status != BOOKED) | (claimed & (old.doubt != Doubt.rescheduled))

@@ -59,7 +59,7 @@ def save(db: Session, changed: pd.DataFrame) -> None:
         rows = block = blocks.to_arrow(by_block[number])
         if number in before:
             old = blocks.unpack(before[number], blocks.SCHEMA.names)
-            block = pa.concat_tables([old.filter(pc.invert(pc.is_in(old["id"], rows["id"]))), rows]).sort_by("id")
+            block = _with_rows(old, rows)
         return rows.filter(pc.greater(rows["id"], last)), blocks.pack(number, block)
 
     bulk.update(db, APPOINTMENTS, changed[: changed.id.searchsorted(last, "right")])
@@ -68,6 +68,13 @@ def save(db: Session, changed: pd.DataFrame) -> None:
             progress(f"Storing appointments: {packed.block * blocks.SIZE:,} of {changed.id.iloc[-1]:,}")
             bulk.insert(db, APPOINTMENTS, added)
             blocks.write(db, packed)
+
+
+def _with_rows(block: pa.Table, rows: pa.Table) -> pa.Table:
+    """Both are in the order of `id`, and so is the result."""
+    if not len(block) or rows["id"][0].as_py() > block["id"][-1].as_py():
+        return pa.concat_tables([block, rows])
+    return pa.concat_tables([block.filter(pc.invert(pc.is_in(block["id"], rows["id"]))), rows]).sort_by("id")
 
 
 def _by_block(rows: pd.DataFrame) -> dict[int, pd.DataFrame]:

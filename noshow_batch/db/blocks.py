@@ -23,6 +23,7 @@ from noshow_batch.errors import NoshowError
 from noshow_batch.moments import midnight
 
 SIZE = 16384  # it is written into the triggers, so a change needs a migration that drops them
+_LAST_ID = select(func.max(APPOINTMENTS.c.id))
 WORD = pa.dictionary(pa.int32(), pa.large_string())
 
 
@@ -68,7 +69,7 @@ def repair(db: Session) -> None:
 
 def last_id(db: Session) -> int:
     """Of the appointments; 0 if there are none."""
-    return db.scalar(select(func.max(Appointment.id))) or 0
+    return db.connection().scalar(_LAST_ID) or 0
 
 
 def numbers(db: Session) -> range:
@@ -136,8 +137,8 @@ def pack(number: int, rows: pa.Table) -> Packed:
 
 
 def write(db: Session, packed: Packed) -> None:
-    db.execute(delete(AppointmentBlock).filter_by(block=packed.block))
-    db.execute(insert(AppointmentBlock), packed._asdict())
+    db.connection().execute(delete(AppointmentBlock).filter_by(block=packed.block))
+    db.connection().execute(insert(AppointmentBlock), packed._asdict())
 
 
 def to_arrow(rows: pd.DataFrame) -> pa.Table:

@@ -24,12 +24,15 @@ def next_id(db: Session) -> int:
 
 def add(db: Session, export: Export) -> None:
     """It replaces the refusals of earlier exports of the same name."""
-    db.execute(delete(Export).filter_by(source=export.source, name=export.name).where(Export.refusal.is_not(None)))
+    refusals = delete(Export).filter_by(source=export.source, name=export.name).where(Export.refusal.is_not(None))
+    db.execute(refusals, execution_options={"synchronize_session": "fetch"})  # or each export in memory is tested
     db.add(export)
     db.flush()
 
 
 def add_rejected(db: Session, export: Export, rejected: pd.DataFrame) -> None:
+    if rejected.empty:
+        return
     if len(rejected) > MOST_REJECTED_ROWS:
         rejected = rejected.sort_values(["may_be_booked", "day"], ascending=False).head(MOST_REJECTED_ROWS)
     rows = rejected.filter(RejectedRow.__table__.c.keys()).assign(export=export.id)
@@ -65,4 +68,4 @@ def first_synthetic(db: Session) -> Export | None:
 
 
 def is_synthetic(db: Session) -> bool:
-    return first_synthetic(db) is not None
+    return db.scalar(select(Export.id).filter_by(source=SYNTHETIC).limit(1)) is not None

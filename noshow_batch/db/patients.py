@@ -10,6 +10,8 @@ from noshow_batch.columns import MARKS
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import NEVER_SHOWN, Patient
 
+_LAST_ID = select(func.max(Patient.__table__.c.id))
+
 
 def get(db: Session, patient_id: str) -> Patient | None:
     return db.scalar(select(Patient).filter_by(patient_id=patient_id))
@@ -29,7 +31,7 @@ def ids(db: Session) -> pd.Series:
 
 
 def next_id(db: Session) -> int:
-    return (db.scalar(select(func.max(Patient.id))) or 0) + 1
+    return (db.connection().scalar(_LAST_ID) or 0) + 1
 
 
 def add(db: Session, patient_id: str) -> Patient:
@@ -41,9 +43,10 @@ def add(db: Session, patient_id: str) -> Patient:
 
 
 def save(db: Session, changed: pd.DataFrame) -> None:
-    new = changed.id >= next_id(db)
-    bulk.update(db, Patient.__table__, changed[~new])
-    bulk.insert(db, Patient.__table__, changed[new])
+    new = changed.id.to_numpy() >= next_id(db)
+    if not new.all():
+        bulk.update(db, Patient.__table__, changed[~new])
+    bulk.insert(db, Patient.__table__, changed if new.all() else changed[new])
 
 
 def set_mark(patient: Patient, mark: str) -> None:

@@ -206,7 +206,7 @@ class Reader:
         return Suspicion(of_columns.rows | of_reasons.rows, of_columns.notes, of_columns.faults + of_reasons.faults)
 
     def _not_past(self) -> Mask:
-        return np.asarray(self.rows.starts_at >= pd.Timestamp(self.saved_at.date()))
+        return np.asarray(self.rows.starts_at.to_numpy() >= np.datetime64(self.saved_at.date()))
 
     def blank_totals(self) -> None:
         if "previous_no_shows" not in self.rows:

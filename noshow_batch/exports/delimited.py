@@ -84,7 +84,9 @@ def _ending(body: _Body, layout: Layout) -> ending.Ending:
 
 def _layout(head: list[str], source: Source, needed: Sequence[str]) -> Layout:
     """The line that holds our column names gives both the header and the separator."""
-    readings = {separator: _records(head, separator) for separator in SEPARATORS}
+    text = "".join(head)
+    present = [separator for separator in SEPARATORS if separator in text] or SEPARATORS[:1]
+    readings = {separator: _records(head, separator) for separator in present}
     found = {separator: likeliest(list(rows.values()), source) for separator, rows in readings.items()}
     separator = max(found, key=lambda separator: found[separator].merit)
     rows = list(readings[separator].values())

@@ -9,6 +9,7 @@ from noshow_batch.vocabulary import fold, split_words
 COLUMNS = ("starts_at", "specialty", "clinician", "location", "site", "visit_type")
 # Of a line whose cells are joined by tabs: it starts with a label, or has one cell.
 MAY_BE_ONE = r"^\s*[^\d:\t]{2,30}:|^\s*[^\t]+\s*$"
+LONGEST_LABEL = 30
 _NUMBERS = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}"
 DATE = re.compile(rf"(?:[^\d\s:]{{2,14}},? )?(?:{_NUMBERS}|\d\d?[-/ ][^\d]{{3,18}}\d{{2,4}})")
 _BEFORE_A_DATE = re.compile(r"(?i)^(?:(?:citas|agenda) (?:del? |para el ))?(?:fecha|d[ií]a|data|date)?\s*")
@@ -45,8 +46,10 @@ def _unlabelled(line: str, expected: Container[str]) -> dict[str, str]:
 
 
 def _labelled(line: str) -> dict[str, str]:
+    if ":" not in line[: LONGEST_LABEL + 2]:
+        return {}
     label, *pieces = re.split(r"(?<=[^\W\d]|\.) ?:", line)
-    if len(label) > 30 or "\t" in label:
+    if len(label) > LONGEST_LABEL or "\t" in label:
         return {}
     found = {}
     for piece in pieces:

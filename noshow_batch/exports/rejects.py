@@ -10,6 +10,7 @@ from noshow_batch.errors import Refused
 from noshow_batch.exports.layout import is_layout
 from noshow_batch.exports.table import RawTable
 
+KEPT = ("line", "sheet", "appointment_id", "patient_id", "starts_at", "specialty", "status")
 BAD_SHARE, FEW_BAD_ROWS = 0.2, 5
 
 
@@ -30,12 +31,10 @@ def find(rows: pd.DataFrame, raw: RawTable, problems: list[Problem], skipped: Ma
     bad = np.flatnonzero((first >= 0) & ~skipped)
     if len(bad):
         bad = bad[~(rows.starts_at.isna().to_numpy()[bad] & is_layout(raw.cells.take(bad), raw.headers))]
-    rejected = rows.iloc[bad].filter(
-        ["line", "sheet", "appointment_id", "patient_id", "starts_at", "specialty", "status"]
-    )
+    rejected = {name: rows[name].array.take(bad) for name in KEPT if name in rows}
     rejected["column_name"] = [raw.headers.get(problems[kind].column, problems[kind].column) for kind in first[bad]]
     rejected["reason"] = [problems[kind].reason for kind in first[bad]]
-    return Verdict((first < 0) & ~skipped, rejected)
+    return Verdict((first < 0) & ~skipped, pd.DataFrame(rejected, bad))
 
 
 def refuse_if_many(rejected: pd.DataFrame, good: int, fixes: list[str]) -> None:

@@ -40,8 +40,12 @@ def remarks(parts: dict[str, pa.ChunkedArray]) -> pd.Categorical:
 
 
 def _without(column: pd.Categorical, pattern: str) -> pd.Categorical:
-    unwanted = column.categories.str.match(pattern)
-    return column.remove_categories(column.categories[unwanted]) if unwanted.any() else column
+    unwanted = _matching(pa.array(column.categories), pattern)
+    return column.remove_categories(unwanted) if unwanted else column
+
+
+def _matching(texts: pa.Array, pattern: str) -> list[str]:
+    return list(texts.filter(pc.match_substring_regex(texts, pattern)).to_pylist())
 
 
 class Phones(NamedTuple):
@@ -67,12 +71,13 @@ def _join(parts: list[pd.Categorical], joiner: str) -> pd.Categorical:
 
 
 def refuse_ids_that_would_merge(rows: pd.DataFrame, headers: dict[str, str]) -> None:
-    for name in rows.columns.intersection(["patient_id", "appointment_id"]):
-        suspects = rows[name][rows[name].str.contains("+", regex=False, na=False)]
-        if len(rounded := suspects[suspects.astype("str").str.match(ROUNDED)]):
+    for name in (name for name in ("patient_id", "appointment_id") if name in rows):
+        texts = pa.array(rows[name].cat.categories if name == "patient_id" else rows[name])
+        rounded = _matching(texts.filter(pc.match_substring(texts, "+")), ROUNDED)
+        if rounded:
             raise Refused(
                 f'a spreadsheet has rounded the ids in "{headers.get(name, name)}" to the form 1,23457E+13, first on '
-                f"line {rows.line[rounded.index[0]]}; they would merge patients or appointments. "
+                f"line {rows.line[rows[name].isin(rounded).idxmax()]}; they would merge patients or appointments. "
                 "Export again with that column as text."
             )
     ids, header = rows.patient_id.cat.categories, headers.get("patient_id", "")

@@ -88,7 +88,7 @@ def validate(
         ],
         faults=suspicion.faults,
         free_slots=int(free.sum()),
-        understood=_understood(raw, reader, good),
+        understood=_understood(raw, reader, good) if dry_run else {},
     )
 
 

@@ -33,6 +33,8 @@ def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, NDArray[np.in
 def tidy(cells: pa.Array) -> pa.Array:
     """Without control characters, stray spaces, or the quotes that keep Excel from eating zeros."""
     untidy = pc.invert(pc.utf8_is_alnum(cells))
+    if not untidy.true_count:
+        return cells
     spaced = pc.replace_substring_regex(
         cells.filter(untidy), r"[\pZ\p{Cc}\x{FEFF}\x{200B}]{2,}|[^\PZ ]|[\p{Cc}\x{FEFF}\x{200B}]", " "
     )
@@ -53,7 +55,7 @@ def blank_to_null(cells: pa.Array, blanks: tuple[str, ...] | None = None) -> pa.
 def words(cells: pa.ChunkedArray, blanks: tuple[str, ...] | None = None) -> pd.Categorical:
     texts, places = distinct(cells)
     coded = blank_to_null(tidy(texts), blanks).dictionary_encode()
-    categories = pd.Index(coded.dictionary.to_pandas(), dtype="str")
+    categories = pd.Index(pd.array(coded.dictionary, dtype="str"))
     return pd.Categorical.from_codes(coded.indices.fill_null(-1).to_numpy()[places], categories, validate=False)
 
 
