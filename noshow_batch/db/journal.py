@@ -31,8 +31,9 @@ KEPT_DAYS = 30
 _APPOINTMENT = pa.schema(
     {field.name: pa.string() if field.type == blocks.WORD else field.type for field in blocks.SCHEMA}
 )
+_AS_PANDAS_WRITES_THEM = {"birth_date": pa.timestamp("s"), "lifted_after": pa.float64()}
 _PATIENT = pa.schema(
-    {column.name: bulk.arrow_type(column) for column in Patient.__table__.columns} | {"birth_date": pa.timestamp("s")}
+    {column.name: bulk.arrow_type(column) for column in Patient.__table__.columns} | _AS_PANDAS_WRITES_THEM
 )
 
 

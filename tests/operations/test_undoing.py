@@ -198,3 +198,11 @@ def test_an_id_also_undoes_the_same_file_taken_again_with_new_mappings(lite):
     lite("ingest")
     assert "Export 1, export-1.csv saved 2026-03-02 03:00, is undone" in lite("exports", "undo", 1).out
     assert not lite.statuses()
+
+
+def test_a_change_to_a_patient_whose_mark_was_lifted_can_be_undone(clinic):
+    clinic.ingest([visit(1, do_not_call="Sí"), visit(2)])
+    clinic("calls", "allow", "P1")
+    clinic.ingest([visit(1, phone="000555666"), visit(2), visit(3)], name="wrong.csv")
+    clinic("exports", "undo", "wrong.csv")
+    assert clinic.sql("SELECT phone, do_not_call FROM patients WHERE patient_id = 'P1'") == [("000111222", False)]
