@@ -54,7 +54,7 @@ def collect(db: Session, settings: Settings) -> Collected:
         except FileNotFoundError:  # it is being saved
             continue
         except (Refused, OSError) as error:
-            is_ours = folder.date_of(path) or not isinstance(error, workbook.NotOurs)
+            is_ours = folder.is_named_as_ours(path) or not isinstance(error, workbook.NotOurs)
             reading = Reading(None, problems=[describe(error)] if is_ours else [])
         collected.results += reading.results
         collected.dates.update(filter(None, [reading.run_date]))

@@ -102,4 +102,5 @@ def _may_name(stray: Path, patient_id: str) -> bool:
     if suffix in folder.WORKBOOK_SUFFIXES:
         return workbook.may_name(content, patient_id)
     text = content.decode(files.encoding_of(content) or "latin-1")
-    return bool(re.search(rf"(?<!\w){re.escape(patient_id)}(?!\w)", text))
+    bare = re.escape(patient_id.lstrip("0") or patient_id)  # as a spreadsheet saves it
+    return bool(re.search(rf"(?<![\w/:.-])0*{bare}(?![\w/:-]|\.\d)", text))  # and no part of a date or a decimal

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from pathlib import Path
 
 from sqlalchemy.orm import Session
 
@@ -13,7 +12,7 @@ from noshow_batch.pages import folder
 from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
-SAVED_AS = (".csv", ".tsv", ".txt")  # what else a spreadsheet makes of a workbook
+DELETED_KINDS = (*folder.WORKBOOK_SUFFIXES, ".html", ".pdf", ".json", ".csv")
 
 
 @dataclass
@@ -35,23 +34,20 @@ def apply(db: Session, settings: Settings, day: date, now: datetime) -> Applied:
 
 
 def _delete_files(db: Session, settings: Settings, oldest: date) -> list[str]:
-    """What is in a subfolder, or of another kind, may not be ours. Returns a note on that."""
-    stored = {name: known.run_date for name, known in workbooks.every(db).items()}
-    for path in folder.ours(settings):
-        if (day := folder.date_of(path) or stored.get(printable(path.name))) and day < oldest:
-            _delete(path)
+    """Returns a note on the old files that may be copies, but may also be someone else's."""
+    collected = {name: known.run_date for name, known in workbooks.every(db).items()}
     left = []
-    for path in folder.strays(settings):
-        if (day := folder.date_of(path)) and day < oldest:
-            if path.parent == settings.output_dir and path.suffix.lower() in SAVED_AS:
-                _delete(path)
-            else:
-                left.append(path)
+    for path in (*folder.ours(settings), *folder.strays(settings)):
+        is_at_the_top = path.parent == settings.output_dir
+        list_date = collected.get(printable(path.name)) if is_at_the_top else None
+        day = list_date or folder.date_of(path)
+        if not day or day >= oldest:
+            continue
+        if list_date or (is_at_the_top and folder.is_named_as_ours(path) and path.suffix.lower() in DELETED_KINDS):
+            with suppress(PermissionError):  # someone has it open; the next night tries again
+                path.unlink(missing_ok=True)
+        else:
+            left.append(path)
     if not left:
         return []
     return [f"older than keep_lists_days, but not ours to delete: {folder.in_words(settings, left)}"]
-
-
-def _delete(path: Path) -> None:
-    with suppress(PermissionError):  # someone has it open; the next night tries again
-        path.unlink(missing_ok=True)

@@ -22,6 +22,10 @@ def handover(settings: Settings, day: date, kind: str = "html") -> Path:
     return settings.output_dir / f"handover-{day}.{kind}"
 
 
+def report(settings: Settings) -> Path:
+    return settings.output_dir / "report.html"
+
+
 def logbook(settings: Settings, run_date: date) -> Path:
     return settings.output_dir / f"recorded-{run_date}.json"
 
@@ -40,6 +44,11 @@ def date_of(file: Path) -> date | None:
     return None
 
 
+def is_named_as_ours(file: Path) -> bool:
+    """As a copy is too: `Copia de calls-2027-01-04 (2).pdf`. But `missed-calls-2027-01-04.pdf` may be anyone's."""
+    return bool(date_of(file) and re.match(r"(?i)(c[oòó]p(ia|y) (de|of) )*(calls|handover|recorded)-", file.name))
+
+
 def workbooks(settings: Settings) -> list[Path]:
     """Under any name, oldest first."""
     found = (file for file in _files(settings) if file.suffix.lower() in WORKBOOK_SUFFIXES)
@@ -47,7 +56,12 @@ def workbooks(settings: Settings) -> list[Path]:
 
 
 def pages(settings: Settings) -> list[Path]:
-    return [file for file in _files(settings) if file.suffix.lower() in (".html", ".pdf") and date_of(file)]
+    """With copies of the HTML ones, which can be searched."""
+    return [
+        file
+        for file in _files(settings)
+        if is_named_as_ours(file) and (file.suffix.lower() == ".html" or _is_our_pdf(settings, file))
+    ]
 
 
 def logbooks(settings: Settings) -> list[Path]:
@@ -59,19 +73,22 @@ def ours(settings: Settings) -> list[Path]:
 
 
 def strays(settings: Settings) -> list[Path]:
-    """What may be copies that we neither write nor read: dated files of other kinds, and those in subfolders.
+    """What may be copies that we neither write nor read: files with a list's date in their name, and any table or page.
 
-    A workbook or a CSV file may have any name. Hidden folders and the source's files are left out.
+    Hidden folders and the source's files are left out.
     """
-    known, found = set(ours(settings)), []
+    found = []
     for parent, folders, names in os.walk(settings.output_dir):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if name[0] != "." and Path(parent, name) != settings.source.path]
         found += [Path(parent, name) for name in names]
-    may_be_copies = (file for file in found if date_of(file) or file.suffix.lower() in (*WORKBOOK_SUFFIXES, ".csv"))
+    known = {*ours(settings), report(settings)}
     return sorted(
         file
-        for file in may_be_copies
-        if _is_plain(file) and file not in known and settings.source.path not in (file, file.parent)
+        for file in found
+        if (date_of(file) or file.suffix.lower() in (*WORKBOOK_SUFFIXES, ".csv", ".html"))
+        and _is_plain(file)
+        and file not in known
+        and settings.source.path not in (file, file.parent)
     )
 
 
@@ -93,8 +110,15 @@ def is_open(workbook: Path) -> bool:
 def remove(settings: Settings, day: date) -> None:
     """Its lists, their copies, its handover and its logbook."""
     for file in ours(settings):
-        if date_of(file) == day:
+        if date_of(file) == day and is_named_as_ours(file):
             file.unlink(missing_ok=True)
+
+
+def _is_our_pdf(settings: Settings, file: Path) -> bool:
+    day = date_of(file)
+    return bool(
+        day and file.suffix == ".pdf" and (part_of(file, day) is not None or file == handover(settings, day, "pdf"))
+    )
 
 
 def _files(settings: Settings) -> list[Path]:

@@ -12,6 +12,7 @@ from noshow_batch.calls import collection, selection
 from noshow_batch.calls.risks import threshold_for
 from noshow_batch.db import appointments, exports, lists, patients, versions
 from noshow_batch.model import stored, train
+from noshow_batch.pages import folder
 from noshow_batch.report import appraisal, capacity, effect, losses, page
 from noshow_batch.settings import Settings
 
@@ -53,6 +54,6 @@ def write_report(db: Session, settings: Settings, today: date) -> Path:
         capacity=reach,
         subjects=appraisal.subjects(history, model, outcomes) if model else pd.Series(dtype=float),
     )
-    path = settings.output_dir / "report.html"
+    path = folder.report(settings)
     files.write(path, page.render_report(contents, settings).encode(), settings.privacy.group)
     return path

@@ -704,6 +704,8 @@ def test_forget_names_the_copies_that_are_not_ours_to_change_until_they_are_gone
         lite.out / f"calls-{MON}.txt": b"1  P1  Nombre1",
         archive / f"calls-{MON}.html": lite.page(MON).encode(),
         archive / f"handover-{TUE}.pdf": b"%PDF",
+        lite.out / f"calls-{MON} firmada.pdf": b"%PDF",
+        lite.out / "lista lunes.html": lite.page(MON).encode(),
         archive / "Marta.xlsx": lite.workbook(MON).read_bytes(),
     }
     for path, content in theirs.items():
@@ -720,18 +722,25 @@ def test_forget_names_the_copies_that_are_not_ours_to_change_until_they_are_gone
     lite("forget", "P1")
 
 
+def test_forget_finds_a_record_number_without_its_zeros_but_not_in_a_date(lite):
+    lite.tonight(MON, [person(1) | {"patient_id": "0012"}])
+    (lite.out / "stats.csv").write_text("2026-03-12;12/03/2026;12:30;0.12;112")
+    (lite.out / "lunes.csv").write_text("1;12;Nombre1")
+    assert "named in: lunes.csv." in lite("forget", "0012", status=1).err
+
+
 def test_retention_deletes_a_list_saved_as_csv_and_nothing_that_may_be_anothers(lite):
     lite.set(output_dir=".", privacy__keep_lists_days=2)
     export = lite.export([person(1), person(2, NEXT_MON)], name=f"calls-{MON}.csv")
     lite.tonight(MON)
-    noted = [f"archivo/calls-{MON}.html", f"shift-handover-{MON}.docx"]
+    noted = [f"archivo/calls-{MON}.html", f"calls-{MON}.docx", f"phone-calls-{MON}.csv", f"shift-handover-{MON}.pdf"]
     unrelated = [f"product-recalls-{MON}.pdf", f".snapshot/calls-{MON}.html"]
-    for name in (f"calls-{MON}.csv", *noted, *unrelated):
+    for name in (f"calls-{MON}.csv", f"Copia de calls-{MON}.pdf", *noted, *unrelated):
         (lite.folder / name).parent.mkdir(exist_ok=True)
         (lite.folder / name).write_text("x")
     said = lite.tonight(FRI, status=None).out
     assert f"not ours to delete: {', '.join(noted)}\n" in said
-    assert not list(lite.folder.glob(f"calls-{MON}*"))
+    assert {path.name for path in lite.folder.glob(f"*calls-{MON}*")} < {*noted, *unrelated}
     assert all((lite.folder / name).exists() for name in (export, *noted, *unrelated))
 
 
