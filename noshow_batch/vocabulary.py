@@ -48,6 +48,7 @@ class Doubt(StrEnum):
     replaced = "replaced"
     attended = "attended"
     column = "column"
+    death = "death"
     stranger = "stranger"
     stale = "stale"
     uncovered = "uncovered"

@@ -8,6 +8,7 @@ import pandas as pd
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export
+from noshow_batch.exports import deaths
 from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import ATTENDED, BOOKED, Doubt, Standing
@@ -31,15 +32,23 @@ class Evidence:
         return export.saved_at > self.fresh_after
 
 
-def of_window(window: pd.DataFrame, evidence: Evidence) -> pd.Series:
-    """Each appointment's doubt, if any. `window` is from `db.lists.window`."""
+def of_window(window: pd.DataFrame, evidence: Evidence, cancellations: pd.DataFrame) -> pd.Series:
+    """Each appointment's doubt, if any. `window` and its patients' `cancellations` are from `db.lists`."""
     booked = window[window.status == BOOKED]
     doubts = window.doubt.where(window.status == BOOKED)
     for (feed, specialty, day), rows in booked.groupby(["feed", "specialty", booked.starts_at.dt.date]).groups.items():
         if doubt := of_feed(int(feed), specialty, day, evidence):
             doubts[rows] = doubts[rows].fillna(doubt.value)
     attended_ahead = (window.status == ATTENDED) & was_recorded_ahead(window)
-    return doubts.mask(attended_ahead, Doubt.attended.value)
+    doubts = doubts.mask(attended_ahead, Doubt.attended.value)
+    return doubts.mask(_may_have_died(window, cancellations), Doubt.death.value)
+
+
+def _may_have_died(window: pd.DataFrame, cancellations: pd.DataFrame) -> pd.Series:
+    """Of a patient who is marked, nothing is left to check."""
+    reasons = list(filter(deaths.is_the_patients, cancellations.cancel_reason.unique()))
+    patients = cancellations.patient[cancellations.cancel_reason.isin(reasons)]
+    return window.patient.isin(patients) & (window.status == BOOKED) & ~window.deceased
 
 
 def of_feed(feed: int, specialty: str, day: date, evidence: Evidence) -> Doubt | None:

@@ -24,7 +24,9 @@ EXPLANATIONS = {
     Doubt.rescheduled: "A word for rescheduled came with a new date. Map it under [source.statuses]",
     Doubt.replaced: "An appointment id has passed to another patient. Check the agenda",
     Doubt.attended: "An appointment is marked as attended before its day. Check the agenda",
-    Doubt.column: "Another cell may say that it is off. `noshow ingest --dry-run` says which",
+    Doubt.column: "A column that is not used may say that it is off. `noshow ingest --dry-run` names it",
+    Doubt.death: "Another of the patient's appointments was cancelled for a death. If it was theirs, cancel the rest, "
+    "or use `noshow calls record ID deceased`",
     Doubt.stranger: "That export may not be ours",
     Doubt.stale: "It has had no new export. If exports hold only changes, set "
     'mode = "changes" under [source]. If a site has shut for good, use `noshow exports close`',

@@ -34,7 +34,10 @@ def bookings(db: Session, settings: Settings, evidence: Evidence | None, run_dat
     window = window[
         selection.booked_on(window, run_date, today) & selection.is_chosen(window.specialty, settings.calls)
     ]
-    return window.assign(doubt=doubts.of_window(window, evidence) if evidence else None)
+    if not evidence:
+        return window.assign(doubt=None)
+    cancellations = lists.cancellations(db, window.patient.unique().tolist())
+    return window.assign(doubt=doubts.of_window(window, evidence, cancellations))
 
 
 def new_list(db: Session, settings: Settings, run_date: date, today: date, version: ModelVersion | None) -> CallList:

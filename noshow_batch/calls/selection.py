@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     """Each array is in the order of `window`, which has the riskiest appointment first."""
 
     window: pd.DataFrame
-    rules_against: dict[str, Mask]  # in the order of vocabulary.HELD_BACK
+    held_back_by: dict[str, Mask]  # in the order of vocabulary.HELD_BACK
     allowed: Mask  # no mark or visit type is against it
     flagged: Mask
     value: Array  # of the call to its patient
@@ -70,7 +70,7 @@ def select(
 ) -> pd.DataFrame:
     """What `choose` finds, as it is stored. Adds flagged, value, listed, position, held_back and arm."""
     choice = choose(window, threshold, rules, resting, earlier)
-    index, against = choice.window.index, choice.rules_against
+    index, against = choice.window.index, choice.held_back_by
     first_reason = np.select(list(against.values()), list(against), "below_cut")
     arm = np.where(against["control"], "control", "call")
     compared = would_be_listed(choice, rules) if is_by_capacity(rules) else choice.flagged

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from noshow_batch.db import bulk
 from noshow_batch.db.schema import Appointment, CallList, CallResult, Listing, Patient, RiskScore
 from noshow_batch.moments import midnight
-from noshow_batch.vocabulary import BOOKED, FREEING
+from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, FREEING
 
 _OWN_RESULT = (
     (CallResult.run_date == RiskScore.run_date)
@@ -64,6 +64,20 @@ def window(db: Session, first_day: date, last_day: date) -> pd.DataFrame:
     return bulk.read(
         db,
         query.join(Patient).where(Appointment.starts_at >= start, Appointment.starts_at < end).order_by(Appointment.id),
+    )
+
+
+def cancellations(db: Session, patients: Sequence[int]) -> pd.DataFrame:
+    """Those with a reason, after which the patient has not attended."""
+    visit, known_by = aliased(Appointment), func.coalesce(Appointment.cancelled_at, Appointment.exported_at)
+    came_since = exists().where(
+        visit.patient == Appointment.patient,
+        visit.status == ATTENDED,
+        (visit.starts_at > known_by) | (visit.starts_at > Appointment.starts_at),
+    )
+    query = select(Appointment.patient, Appointment.cancel_reason).where(bulk.among(db, Appointment.patient, patients))
+    return bulk.read(
+        db, query.where(Appointment.status == CANCELLED, Appointment.cancel_reason.is_not(None), ~came_since)
     )
 
 

@@ -25,7 +25,7 @@ MANY_PATIENTS = 20
 WHICH_WAY_ROUND = {
     "do_not_call": "If a yes allows calls, map it to may_call under [source.columns]. If a yes forbids them, "
     'head it "No llamar".',
-    "deceased": 'If a yes means alive, head it "Vivo". If a yes means deceased, head it "Fallecido".',
+    "deceased": 'Check the column. If it is right, export it as "Fallecido", with a yes for each death.',
 }
 
 
@@ -165,7 +165,8 @@ class Reader:
             # A second column with no word that we know, such as Asistencia = Ambulatoria, is about something else.
             if not words or any(statuses.meaning(word, name, mapping) for word in column.categories):
                 words[name] = column
-        read = statuses.read(words, mapping, self._not_past(), cancelled)
+        not_past = rows.starts_at.to_numpy() >= np.datetime64(self.saved_at.date())
+        read = statuses.read(words, mapping, not_past, cancelled)
         rows["status"], rows["unstated"], rows["rescheduled"] = read.status, read.unstated, read.rescheduled
         if "cancelled_at" in rows and cancelled is None:
             by_date = _is_cancelled_by_its_date(rows, words)
@@ -201,12 +202,7 @@ class Reader:
     def weigh_suspects(self, has: list[str]) -> Suspicion:
         columns = {name: self._unread.pop(name) for name in list(self._unread) if name.startswith(headers.SUSPECT)}
         assert not self._unread, "a kind of column has no reader"
-        of_columns = suspects.weigh(columns, self.rows, self.marked, has, self.mark_years)
-        of_reasons = suspects.weigh_reasons(self.rows, self._not_past())
-        return Suspicion(of_columns.rows | of_reasons.rows, of_columns.notes, of_columns.faults + of_reasons.faults)
-
-    def _not_past(self) -> Mask:
-        return np.asarray(self.rows.starts_at.to_numpy() >= np.datetime64(self.saved_at.date()))
+        return suspects.weigh(columns, self.rows, self.marked, has, self.mark_years)
 
     def blank_totals(self) -> None:
         if "previous_no_shows" not in self.rows:

@@ -7,9 +7,9 @@ from noshow_batch.exports import names, words
 from noshow_batch.vocabulary import fold, split_words
 
 COLUMNS = ("starts_at", "specialty", "clinician", "location", "site", "visit_type")
-# Of a line whose cells are joined by tabs: it starts with a label, or has one cell.
-MAY_BE_ONE = r"^\s*[^\d:\t]{2,30}:|^\s*[^\t]+\s*$"
 LONGEST_LABEL = 30
+# Of a line whose cells are joined by tabs: it starts with a label, or has one cell.
+MAY_BE_ONE = rf"^\s*[^\d:\t]{{2,{LONGEST_LABEL}}}:|^\s*[^\t]+\s*$"
 _NUMBERS = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}"
 DATE = re.compile(rf"(?:[^\d\s:]{{2,14}},? )?(?:{_NUMBERS}|\d\d?[-/ ][^\d]{{3,18}}\d{{2,4}})")
 _BEFORE_A_DATE = re.compile(r"(?i)^(?:(?:citas|agenda) (?:del? |para el ))?(?:fecha|d[ií]a|data|date)?\s*")

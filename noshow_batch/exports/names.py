@@ -10,13 +10,13 @@ from noshow_batch.vocabulary import fold, split_words
 
 _NUMBER_SIGN_AND_FILLERS = re.compile(r"^(n[º°o]?\.|n[º°]|n |n[uú]m\b|n[uú]mero\b)|\b(de|del|la|y)\b")
 # What only says how to fill a column in: S/N, 0=No 1=Sí, dd/mm/aaaa, hh:mm, años.
-_YES_NO = r"(?:(?:1 ?[=:] ?)?(?:s[ií]?|y|yes|sim)|(?:[02] ?[=:] ?)?(?:no?|não|non)|[01])"
+_YES_NO = r"(?:(?:1 ?[=:] ?)?(?:s[ií]?|y|yes|sim)|(?:0 ?[=:] ?)?(?:no?|não|non)|[01])"
 _HINT = re.compile(
     rf"(?<![^\W_])(?<!=)(?:{_YES_NO}(?: or? |[-/_,; ]+){_YES_NO}|[hmfv]/[hmfv]"
     r"|(?:dd|mm|aa|yy|hh)[-/:.dmayhs ]{2,}|24 ?h|(?:en |in )?(?:años|years))(?![^\W_]|=)"
 )
 _FILLERS = set(words.OTHER["fillers"])
-_ELSEWHERE = set(map(fold, words.OTHER["elsewhere"]))
+_ELSEWHERE = set(map(fold, words.OTHER["relatives"] + words.OTHER["earlier"]))
 _LONG_FORMS = {short: long for long, shorts in words.ABBREVIATIONS.items() for short in shorts}
 _PERSONAL = ("patient_id", "age", "sex", "area", "distance_km", "remarks")
 
@@ -81,12 +81,9 @@ def is_a_clinicians_code(header: str) -> bool:
 
 
 def _less_those_about_others(terms: tuple[str, ...]) -> tuple[str, ...]:
-    """Without the death in `Muerte de su madre`, but with that in `Exitus, avisa su madre`."""
-    if _ELSEWHERE.isdisjoint(terms):
-        return terms
-    telling = [term for term in terms if term not in ("un", "una", "su", "a")]
+    """`Cónyuge fallecido` and `Anulaciones previas` lose both their words."""
     return tuple(
-        term for place, term in enumerate(telling) if _ELSEWHERE.isdisjoint(telling[max(place - 1, 0) : place + 2])
+        term for place, term in enumerate(terms) if _ELSEWHERE.isdisjoint(terms[max(place - 1, 0) : place + 2])
     )
 
 

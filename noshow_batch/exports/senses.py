@@ -27,8 +27,10 @@ _PERMISSION = re.compile(_any_of("permission"))
 _CONTACT = re.compile(_any_of("contact"))
 _PHONE = re.compile(_any_of("phone"))
 _OTHER_CONTACT = re.compile(_any_of("other_contact"))
+_ENABLED = re.compile(_any_of("enabled"))
+_DEATH = re.compile(_any_of("death"))
+_NAMES = {"deceased": _DEATH, "cancelled": re.compile(_any_of("cancellation"))}
 _REVERSES = {"deceased": re.compile(_any_of("alive")), "cancelled": re.compile(_any_of("standing"))}
-_CANCELLED = re.compile("anul|cancel")
 _NEUTRAL = set(map(fold, words.QUALIFIERS["patient"] + words.SENSES["neutral"]))
 
 
@@ -37,7 +39,7 @@ def of(column: str, header: Words) -> Sense:
     is_negated = any(map(_NEGATION.match, header))
     if column in _REVERSES:
         is_reversed = any(map(_REVERSES[column].match, header)) and not is_negated
-        return Sense.PERMISSION if is_reversed and not any(map(_CANCELLED.match, header)) else Sense.UNSTATED
+        return Sense.PERMISSION if is_reversed and not any(map(_NAMES[column].match, header)) else Sense.UNSTATED
     telling = [word for word in header if word not in _NEUTRAL]
     if any(_NEGATION.fullmatch(word) and _REFUSAL.match(following) for word, following in pairwise(telling)):
         return Sense.PERMISSION  # Sin oposición
@@ -68,9 +70,14 @@ def answer(cell: Words) -> bool | None:
     return True if telling[0] in ("si", "yes", "sim") or all(map(_PERMISSION.match, telling)) else None
 
 
+def names_a_death(terms: Words) -> bool:
+    return any(map(_DEATH.match, terms))
+
+
 def _refuses(header: Words) -> bool:
     return "opt out" in " ".join(header) or any(map(_REFUSAL.search, header))
 
 
 def _permits(header: Words) -> bool:
-    return "opt in" in " ".join(header) or any(map(_PERMISSION.match, header))
+    is_enabled = any(map(_ENABLED.match, header)) and any(map(_CONTACT.match, header))
+    return is_enabled or "opt in" in " ".join(header) or any(map(_PERMISSION.match, header))

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import names, values, words
+from noshow_batch.exports import deaths, names, values, words
 from noshow_batch.printable import counted
 from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, NO_SHOW, OUTCOMES, STATUSES, fold, split_words
 
@@ -142,15 +142,14 @@ def _may_undo(status: str, head: str, rest: tuple[str, ...]) -> bool:
     """`Falta por confirmar` and `Ausente por huelga` are no no-shows, and `Citada por error` is no booking."""
     if status in (CANCELLED, RESCHEDULED):
         return False
-    about = names.suspected(" ".join(rest))
-    if about == "deceased" or names.begins_any(rest, words.OTHER["mistakes"]):
+    if deaths.is_the_patients(" ".join(rest)) or names.begins_any(rest, words.OTHER["mistakes"]):
         return True
     is_still_to_do = rest[0].endswith(("ar", "er", "ir"))
     if status == NO_SHOW:
         blamed = {split_words(phrase)[-1] for phrase in words.CANCELLATIONS["hospital"]}
         return is_still_to_do or not blamed.isdisjoint(rest)
     awaits_a_move = (is_still_to_do or head.startswith("pend")) and names.begins_any(rest, words.OTHER["moves"])
-    return status == BOOKED and (awaits_a_move or about == "cancelled")
+    return status == BOOKED and (awaits_a_move or names.begins_any(rest, words.SUSPECTS["cancelled"]))
 
 
 def _where(cells: pd.Categorical, holds: list[bool]) -> Mask:

@@ -1,4 +1,4 @@
-"""Columns that are not used but look as if they should be, and reasons that speak against a booking."""
+"""Columns that are not used, but look as if they should be."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import marks, names, values
+from noshow_batch.exports import deaths, marks, names, values
 from noshow_batch.exports.headers import SUSPECT
 from noshow_batch.exports.senses import Sense
-from noshow_batch.vocabulary import ATTENDED, BOOKED, digits, fold
+from noshow_batch.vocabulary import BOOKED, digits, fold
 
 LOOKS_LIKE = {"deceased": "a death", "do_not_call": "a wish not to be phoned", "cancelled": "a cancellation"}
 PHONE_DIGITS = 9
@@ -30,7 +30,7 @@ def weigh(
     suspicion = Suspicion(np.zeros(len(rows), bool), [], [])
     for key, cells in columns.items():
         _, name, header = key.split(SUSPECT, 2)
-        says_yes = _says_yes(name, header, cells, years) if name in LOOKS_LIKE else _speak_of_death(values.words(cells))
+        says_yes = _says_yes(name, header, cells, years) if name in LOOKS_LIKE else _speaks_of_death(cells)
         if name == "patient_state":
             if not says_yes.any():
                 continue
@@ -45,37 +45,12 @@ def weigh(
         said = f'its column "{header}" is not used, but looks like {LOOKS_LIKE[name]}. {cure}'
         (suspicion.faults if against.any() else suspicion.notes).append(said)
         np.logical_or(suspicion.rows, against & (rows.status == BOOKED).to_numpy(), out=suspicion.rows)
-    return suspicion
-
-
-def weigh_reasons(rows: pd.DataFrame, is_coming: Mask) -> Suspicion:
-    """The bookings that a reason for cancelling speaks against."""
-    suspicion = Suspicion(np.zeros(len(rows), bool), [], [])
-    if "cancel_reason" not in rows:
-        return suspicion
-    reasons = pd.Categorical(rows.cancel_reason)
-    has_one = values.convert(reasons, lambda text: fold(text) not in NO_REASON) == 1
-    checks = {
-        "a row has a reason for cancelling, but no status. Export its status too": has_one & rows.unstated.to_numpy(),
-        "a patient has a cancellation for a death, and still has bookings. Check the agenda": (
-            is_coming & _outlive_their_patient(rows, _speak_of_death(reasons))
-        ),
-    }
-    for fault, against in checks.items():
-        if against.any():
-            suspicion.faults.append(fault)
+    if "cancel_reason" in rows and rows.unstated.any():
+        reasons = values.convert(pd.Categorical(rows.cancel_reason), lambda text: fold(text) not in NO_REASON) == 1
+        if (against := reasons & rows.unstated.to_numpy()).any():
+            suspicion.faults.append("a row has a reason for cancelling, but no status. Export its status too")
             np.logical_or(suspicion.rows, against, out=suspicion.rows)
     return suspicion
-
-
-def _outlive_their_patient(rows: pd.DataFrame, is_a_death: Mask) -> Mask:
-    """If they have attended since, the death was someone else's."""
-    if not is_a_death.any():
-        return is_a_death
-    died = rows[is_a_death].groupby("patient_id", observed=True).starts_at.min()
-    came = rows[rows.status == ATTENDED].groupby("patient_id", observed=True).starts_at.max()
-    dead = died.index[~(came.reindex(died.index) > died)]
-    return np.asarray(rows.patient_id.isin(dead) & (rows.status == BOOKED))
 
 
 def _says_yes(name: str, header: str, cells: pa.ChunkedArray, years: range) -> Mask:
@@ -87,11 +62,8 @@ def _says_yes(name: str, header: str, cells: pa.ChunkedArray, years: range) -> M
     return np.asarray(marked & ~(unclear & is_a_phone))
 
 
-def _speak_of_death(cells: pd.Categorical) -> Mask:
-    def is_a_death(text: str) -> bool:
-        return names.suspected(text) == "deceased" and fold(text) not in marks.CLEAR_NO
-
-    return np.asarray(values.convert(cells, is_a_death) == 1)
+def _speaks_of_death(cells: pa.ChunkedArray) -> Mask:
+    return np.asarray(values.convert(values.words(cells), deaths.is_the_patients) == 1)
 
 
 def _speaks_against(name: str, says_yes: Mask, rows: pd.DataFrame, marked: dict[str, list[str]]) -> Mask:

@@ -461,3 +461,19 @@ def test_a_booking_that_a_snapshot_lacks_is_withdrawn_on_the_days_of_a_cancelled
     lite.ingest([*others, visit("moved", MON), visit("gone", TUE)], MON)
     lite.ingest([*others, visit("moved", MON, "cancelled"), visit("moved", FRI)], THU)
     assert lite.statuses()["Agone"] == "withdrawn"
+
+
+def test_a_cancellation_for_a_death_leaves_the_patients_bookings_in_doubt_until_that_is_settled(clinic):
+    cancelled = [
+        visit("dead", MON, "Anulada por fallecimiento", patient="P1"),
+        visit("then", "2026-02-02", "Anulada", patient="P2", cancel_reason="Exitus"),
+        visit("ahead", FRI, "Anulada", patient="P3", cancel_reason="Exitus", cancelled_at="2026-02-02"),
+        *(visit(f"since{n}", "2026-02-09", "Atendida", patient=f"P{n}") for n in (2, 3)),
+    ]
+    booked = [visit(n, WED, cancel_reason="", cancelled_at="") for n in (1, 2, 3)]
+    clinic.run(MON, cancelled + booked)
+    assert "cancelled for a death" in clinic.run(TUE, booked, status=3).err
+    assert printed(clinic, TUE) == ({"P2", "P3"}, {"P1": "death"})
+    assert "se anuló por fallecimiento" in clinic.page(TUE)
+    clinic("calls", "record", "P1", "deceased")
+    clinic.run(TUE)

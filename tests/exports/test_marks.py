@@ -2,9 +2,9 @@
 
 import pytest
 
-from noshow_batch.exports import names
+from noshow_batch.exports import deaths, names
 from noshow_batch.exports.senses import Sense
-from tests.clinic import MON, WED, visit
+from tests.clinic import MON, visit
 
 PERMISSIONS = [
     *(
@@ -17,7 +17,7 @@ PERMISSIONS = [
     ),
     *("PERMITELLAMADAS", "Llamadas autorizadas (S/N)", "Vol recordatori", "Aceita contato", "OK to call"),
     *("Call opt-in", "wantsReminder", "Acepta avisos de cancelación", "Puede molestar", "Acepta llamadas (Si-No)"),
-    *("Acepta llamadas (1=Sí, 2=No)", "Permite llamadas exclusivamente", "OK to phone", "Contactable"),
+    *("Llamadas activas", "Reminders enabled", "Permite llamadas exclusivamente", "OK to phone", "Contactable"),
     *("Sin oposición a llamadas", "No se opone a llamadas", "No objection to calls"),
 ]
 DENIALS = [
@@ -64,6 +64,8 @@ def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
         ("may_call", "LOPD", "N", "S", "a no means do_not_call"),
         ("deceased", "Baja", "Exitus", "Activo", "a yes means deceased"),
         ("deceased", "Exitus activo", "S", "N", "a yes means deceased"),
+        ("do_not_call", "No llamar", "Sí", "Acepta", "a yes means do_not_call"),
+        ("deceased", "Paciente activo", "N", "S", "a no means deceased"),
         ("deceased", "Vivo (Sí o No)", "No", "Sí", "a no means deceased"),
     ],
 )
@@ -95,17 +97,17 @@ def test_consent_may_be_given_in_words_and_the_warning_names_may_call(lite):
     assert lite.held_back(MON) == {f"A{n}": "do_not_call" for n in range(len(others))}
 
 
-def test_a_cancellation_for_a_death_puts_the_patients_other_bookings_in_doubt(lite):
-    rows = [
-        visit("dead", WED, "Anulada por fallecimiento", patient="P1"),
-        visit("reason", WED, "Anulada", patient="P2", cancel_reason="Exitus, avisa su hija"),
-        visit("relative", WED, "Anulada", patient="P3", cancel_reason="Fallecimiento de un familiar"),
-        visit("then", "2026-02-02", "Anulada por fallecimiento", patient="P4"),
-        visit("since", "2026-02-09", "Atendida", patient="P4"),
-    ]
-    assert "cancellation for a death" in lite.run(MON, rows + [visit(n) for n in (1, 2, 3, 4)], status=3).err
-    assert lite.sql("SELECT patient_id FROM v_call_list WHERE doubt IS NOT NULL ORDER BY 1") == [("P1",), ("P2",)]
-    lite.run(MON, [*rows, visit(1, status="Anulada"), visit(2, status="Anulada"), visit(3), visit(4)])
+@pytest.mark.parametrize(
+    ("reason", "is_theirs"),
+    [
+        *((reason, True) for reason in ("Exitus", "Anulada por fallecimiento", "Fallecido antes de la cita")),
+        *((reason, True) for reason in ("Exitus, familia avisa", "Fallecido según su hija", "Patient died")),
+        *((reason, False) for reason in ("Fallecimiento de un familiar", "Defunción suegro", "Death in the family")),
+        *((reason, False) for reason in ("Urgencia vital", "Traslado a Ripoll", "Neuroma de Morton", "No fallecido")),
+    ],
+)
+def test_a_reason_may_tell_of_the_patients_own_death(reason, is_theirs):
+    assert deaths.is_the_patients(reason) == is_theirs
 
 
 def test_a_usual_header_may_mark_everyone(lite):
