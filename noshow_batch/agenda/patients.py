@@ -103,7 +103,7 @@ def _latest(column: pd.Series, codes: Array, count: int) -> ExtensionArray:
 
 
 def _calendar_number(moments: Array) -> Array:
-    """A year counts 10000, a month 100 and a day 1, as in 20270104."""
+    """A year counts 10000, a month 100 and a day 1, so that a difference of 10000 is a birthday."""
     codes, distinct = pd.factorize(moments.astype("datetime64[D]").view(np.int64))
     days = distinct.view("datetime64[D]")
     months = days.astype("datetime64[M]")

@@ -35,10 +35,5 @@ class Span:
 
 def measure(rows: pd.DataFrame) -> Json:
     """Each specialty's first and last day, as `Export.spans` keeps them."""
-    days, specialties = rows.starts_at.to_numpy("datetime64[D]").view(np.int64), rows.specialty.array
-    names = specialties.categories.tolist()
-    first, last = np.full(len(names), np.iinfo(np.int64).max), np.full(len(names), np.iinfo(np.int64).min)
-    np.minimum.at(first, specialties.codes, days)
-    np.maximum.at(last, specialties.codes, days)
-    ends = np.column_stack([first, last]).view("datetime64[D]")
-    return {names[code]: [str(day) for day in ends[code]] for code in np.flatnonzero(first <= last)}
+    ends = rows.groupby("specialty", observed=True).starts_at.agg(["min", "max"])
+    return {name: [f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"] for name, first, last in ends.itertuples()}

@@ -67,7 +67,8 @@ def answer(cell: Words) -> bool | None:
     telling = [word for word in cell if word not in _NEUTRAL and not _CONTACT.match(word)]
     if not telling or any(map(_OTHER_CONTACT.match, cell)):
         return None
-    return True if telling[0] in ("si", "yes", "sim") or all(map(_PERMISSION.match, telling)) else None
+    only_permits = all(_PERMISSION.match(word) or _ENABLED.match(word) for word in telling)
+    return True if only_permits or telling[0] in ("si", "yes", "sim") else None
 
 
 def names_a_death(terms: Words) -> bool:

@@ -45,7 +45,7 @@ def test_a_wish_about_calls_is_suspected_and_read_the_way_that_its_header_says(h
         *("Recordatorio enviado", "Recordatorio", "Acepta SMS", "No desea recordatorios por email", "Notas aviso"),
         *("Consentimiento informado", "Persona de contacto autorizada", "Sin calle", "Contactado", "Nº aviso"),
         *("Recordatorio no enviado", "Llamada no contestada", "Comunicación no verbal"),
-        *("Anulaciones previas", "Cónyuge fallecido", "No llamar antes de"),
+        *("Anulaciones previas", "Cónyuge fallecido", "No llamar antes de", "Propósito de la llamada"),
     ],
 )
 def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
@@ -88,8 +88,8 @@ def test_a_column_that_would_mark_most_patients_is_refused_until_its_sense_is_st
 
 
 def test_consent_may_be_given_in_words_and_the_warning_names_may_call(lite):
-    given = ["Autorizado", "Otorgado", "OK", "Sí, por las tardes", "Acepta llamadas", "Consiente"]
-    others = ["Denegado", "No acepta", "Sí, solo SMS", "Consentimiento pendiente", "Revocado"]
+    given = ["Autorizado", "Otorgado", "OK", "Sí, por las tardes", "Acepta llamadas", "Activado"]
+    others = ["Denegado", "No acepta", "Sí, solo SMS", "Consentimiento pendiente", "Desactivado"]
     rows = [visit(n, **{"Consentimiento de contacto": cell}) for n, cell in enumerate(others + given)]
     assert 'may_call = "Consentimiento de contacto"' in lite.run(MON, rows, status=3).err
     lite.set(source__columns={"may_call": "Consentimiento de contacto"})
