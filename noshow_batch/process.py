@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from functools import cache
 from typing import TextIO
 
 from noshow_batch.printable import printable_lines
@@ -27,7 +28,13 @@ def prepare(log: logging.Logger) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it rolls back, as Ctrl-C does
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the fit's blocks are too small to share out
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy can reuse what Arrow frees
-    gc.disable()  # until `libraries_are_loaded`
+    _pause_collecting()
+
+
+@cache
+def _pause_collecting() -> None:
+    """Until `libraries_are_loaded`, and once: a second command in this process would freeze the first one's garbage."""
+    gc.disable()
 
 
 def libraries_are_loaded() -> None:

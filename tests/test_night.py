@@ -1,5 +1,6 @@
 """The night from end to end: the synthetic clinic, reruns and replays."""
 
+import gc
 from datetime import date, timedelta
 
 import phonenumbers
@@ -164,3 +165,11 @@ def test_a_specialty_that_matches_nothing_is_reported_with_those_that_exist(clin
     assert 'no stored appointment has the specialty "Rehab"' in summary
     assert "Cardiología, FISIOTERAPIA" in summary
     assert clinic.listed(MON) == ["P1"]
+
+
+def test_a_second_command_in_one_process_freezes_no_garbage(lite):
+    lite("models")
+    frozen = gc.get_freeze_count()
+    lite("models")
+    assert gc.isenabled()
+    assert gc.get_freeze_count() <= frozen
