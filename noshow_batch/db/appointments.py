@@ -51,22 +51,23 @@ def save(db: Session, changed: pd.DataFrame) -> None:
         return
     if not changed.id.is_monotonic_increasing:
         changed = changed.sort_values("id")
-    last, by_block = blocks.last_id(db), _by_block(changed)
+    last, by_block, is_sqlite = blocks.last_id(db), _by_block(changed), bulk.is_sqlite(db)
     # Before any row changes, which drops its block.
     before = {number: blocks.content(db, number) for number in blocks.numbers(db) if number in by_block}
 
-    def pack(number: int) -> tuple[pa.Table, blocks.Packed]:
+    def pack(number: int) -> tuple[bulk.Encoded, blocks.Packed]:
         rows = block = blocks.to_arrow(by_block[number])
         if number in before:
             old = blocks.unpack(before[number], blocks.SCHEMA.names)
             block = _with_rows(old, rows)
-        return rows.filter(pc.greater(rows["id"], last)), blocks.pack(number, block)
+        added = rows.filter(pc.greater(rows["id"], last))
+        return bulk.encode(APPOINTMENTS, added, for_sqlite=is_sqlite), blocks.pack(number, block)
 
     bulk.update(db, APPOINTMENTS, changed[: changed.id.searchsorted(last, "right")])
     with filling.keys_last(db):
         for added, packed in parallel.in_order(pack, by_block, len(by_block) * blocks.SIZE):
             progress(f"Storing appointments: {packed.block * blocks.SIZE:,} of {changed.id.iloc[-1]:,}")
-            bulk.insert(db, APPOINTMENTS, added)
+            bulk.write(db, added)
             blocks.write(db, packed)
 
 

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,14 @@ ARROW_TYPES = {
     "date": pa.date32(),
     "datetime": pa.timestamp("us"),
 }
+
+
+class Encoded(NamedTuple):
+    """Rows in the form that the driver takes."""
+
+    table: FromClause
+    columns: list[str]  # those with any value
+    content: NDArray[np.object_] | bytes  # SQLite's cells, or PostgreSQL's CSV
 
 
 def read(db: Session, query: Select[*tuple[Any, ...]]) -> pd.DataFrame:
@@ -62,18 +70,34 @@ def among(db: Session, column: InstrumentedAttribute[Any], values: Sequence[Any]
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
-def insert(db: Session, table: FromClause, rows: pd.DataFrame | pa.Table, *, into: str | None = None) -> None:
-    cursor: Any = db.connection().connection.cursor()
+def insert(db: Session, table: FromClause, rows: pd.DataFrame, *, into: str | None = None) -> None:
     for start in range(0, len(rows), BATCH_ROWS):
-        batch = rows[start : start + BATCH_ROWS]
-        batch = batch if isinstance(batch, pa.Table) else to_arrow(batch)
-        given = [name for name in batch.column_names if batch[name].null_count < len(batch)]
-        target = f"{into or table.description} ({', '.join(given)})"
-        if is_sqlite(db):
-            _insert_values(cursor, target, [_as_stored(batch[name], table.c[name]) for name in given])
+        write(db, encode(table, to_arrow(rows[start : start + BATCH_ROWS]), for_sqlite=is_sqlite(db)), into=into)
+
+
+def encode(table: FromClause, rows: pa.Table, *, for_sqlite: bool) -> Encoded:
+    """It needs no connection, so a thread can have the next batch ready while one is written."""
+    given = [name for name in rows.column_names if rows[name].null_count < len(rows)]
+    if not given:
+        return Encoded(table, [], b"")
+    if for_sqlite:
+        return Encoded(table, given, np.column_stack([_as_stored(rows[name], table.c[name]) for name in given]))
+    typed = rows.select(given).cast(pa.schema({name: arrow_type(table.c[name]) for name in given}))
+    pyarrow.csv.write_csv(typed, content := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
+    return Encoded(table, given, content.getvalue())
+
+
+def write(db: Session, batch: Encoded, *, into: str | None = None) -> None:
+    if not batch.columns:
+        return
+    cursor: Any = db.connection().connection.cursor()
+    target = f"{into or batch.table.description} ({', '.join(batch.columns)})"
+    with closing(cursor):
+        if isinstance(batch.content, bytes):
+            with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
+                copy.write(batch.content)
         else:
-            _copy(cursor, target, batch.select(given).cast(pa.schema({n: arrow_type(table.c[n]) for n in given})))
-    cursor.close()
+            _insert_values(cursor, target, batch.content)
 
 
 def to_arrow(frame: pd.DataFrame) -> pa.Table:
@@ -110,12 +134,6 @@ def arrow_type(column: ColumnElement[Any]) -> pa.DataType:
     return ARROW_TYPES.get(column.type.python_type.__name__, pa.large_string())
 
 
-def _copy(cursor: Any, target: str, batch: pa.Table) -> None:
-    pyarrow.csv.write_csv(batch, content := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
-    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
-        copy.write(content.getvalue())
-
-
 def _as_stored(values: pa.ChunkedArray, column: ColumnElement[Any]) -> NDArray[np.object_]:
     """As SQLAlchemy stores them in SQLite. Each distinct value becomes one Python object."""
     coded = pc.dictionary_encode(values.cast(arrow_type(column)).combine_chunks(), null_encoding="encode")
@@ -129,12 +147,12 @@ def _as_stored(values: pa.ChunkedArray, column: ColumnElement[Any]) -> NDArray[n
     return np.asarray(np.array(distinct.to_pylist(), dtype=object)[coded.indices.to_numpy()])
 
 
-def _insert_values(cursor: Any, target: str, columns: list[NDArray[np.object_]]) -> None:
-    cells = np.column_stack(columns)
-    row = f"({','.join('?' * len(columns))})"
+def _insert_values(cursor: Any, target: str, cells: NDArray[np.object_]) -> None:
+    width = cells.shape[1]
+    row = f"({','.join('?' * width)})"
     whole = len(cells) - len(cells) % ROWS_PER_STATEMENT
     for rows, each in ((cells[:whole], ROWS_PER_STATEMENT), (cells[whole:], 1)):
         # OR FAIL spares SQLite a journal per statement; a failure rolls the whole transaction back anyway.
         statement = f"INSERT OR FAIL INTO {target} VALUES {','.join([row] * each)}"
         if len(rows):
-            cursor.executemany(statement, rows.reshape(-1, each * len(columns)).tolist())
+            cursor.executemany(statement, rows.reshape(-1, each * width).tolist())

@@ -54,10 +54,24 @@ def keys_last(db: Session) -> Iterator[None]:
         connection.execute(DropConstraint(key))
     with triggers.lifted(db, blocks.SIZE):
         yield
-    for index in APPOINTMENTS.indexes:
-        index.create(connection)
+    with _sorting_in_short_runs(db):
+        for index in APPOINTMENTS.indexes:
+            index.create(connection)
     for key in foreign_keys:
         connection.execute(AddConstraint(key))
+
+
+@contextmanager
+def _sorting_in_short_runs(db: Session) -> Iterator[None]:
+    """SQLite sorts runs as large as its cache. Short ones fit the processor's, and keep its threads busy."""
+    if not bulk.is_sqlite(db):
+        yield
+        return
+    run = db.connection().exec_driver_sql
+    usual = run("PRAGMA cache_size").scalar()
+    run("PRAGMA cache_size = -2048")
+    yield
+    run(f"PRAGMA cache_size = {usual}")
 
 
 def _lock_if_unused(db: Session) -> bool:

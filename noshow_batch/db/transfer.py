@@ -48,5 +48,5 @@ def _copy_appointments(source: Session, target: Session) -> None:
     with filling.keys_last(target):
         for number in blocks.numbers(source):
             rows = blocks.read(source, number)
-            bulk.insert(target, APPOINTMENTS, rows)
+            bulk.write(target, bulk.encode(APPOINTMENTS, rows, for_sqlite=bulk.is_sqlite(target)))
             blocks.write(target, blocks.pack(number, rows))
