@@ -17,7 +17,7 @@ from noshow_batch.db.schema import CallList
 from noshow_batch.errors import Fault, Messages, NoshowError
 from noshow_batch.pages import folder, pdf
 from noshow_batch.pages.render import render
-from noshow_batch.pages.words import Words
+from noshow_batch.pages.words import Words, in_a_line
 from noshow_batch.settings import Settings
 from noshow_batch.vocabulary import BOOKED, NO_SHOW, OUTCOMES
 
@@ -130,7 +130,7 @@ class _People:
 def _freed(slots: pd.DataFrame, people: _People) -> list[Item]:
     items = []
     for slot in slots.fillna({"clinician": "", "site": "", "location": ""}).itertuples():
-        place = " · ".join(dict.fromkeys(filter(None, (slot.specialty, slot.site, slot.location))))
+        place = in_a_line(slot.specialty, slot.site, slot.location)
         items.append(people.item(slot.patient, slot.why, [slot.starts_at], clinician=slot.clinician, place=place))
     return items
 

@@ -9,7 +9,7 @@ from noshow_batch.agenda import doubts, faults, vouching
 from noshow_batch.agenda.doubts import Evidence
 from noshow_batch.calls import numbering, resting, restoring, risks, selection
 from noshow_batch.db import exports, lists, results, versions
-from noshow_batch.db.schema import CallList, ModelVersion
+from noshow_batch.db.schema import CallList, Listing, ModelVersion
 from noshow_batch.errors import Fault, kinds
 from noshow_batch.model import stored, train
 from noshow_batch.model.history import History
@@ -65,13 +65,14 @@ def score(db: Session, settings: Settings, call_list: CallList, window: pd.DataF
         window, threshold = risks.by_model(settings, history, window, run_date, stored.load(db, version))
     else:
         window, threshold = risks.without_a_model(settings, history, window, at_rest)
-    scores = selection.select(window, threshold, settings.calls, at_rest, _earlier(db, run_date))
+    listings = lists.listings(db, run_date)
+    scores = selection.select(window, threshold, settings.calls, at_rest, _earlier(db, run_date, listings))
 
     call_list.threshold = threshold
     call_list = db.merge(call_list)
     db.flush()
     is_lead = scores.position.notna()
-    positions = _number(db, settings, call_list, scores[is_lead])
+    positions = _number(db, settings, call_list, listings, scores[is_lead])
     scores = scores.assign(
         run_date=pd.Timestamp(run_date),
         appointment=scores.id,
@@ -98,16 +99,17 @@ def catch_up(db: Session, settings: Settings, call_list: CallList, today: date) 
     return found
 
 
-def _earlier(db: Session, run_date: date) -> selection.Earlier:
+def _earlier(db: Session, run_date: date, listings: list[Listing]) -> selection.Earlier:
     scores = lists.scores(db, run_date)
-    numbered = {listing.patient for listing in lists.listings(db, run_date)}
+    numbered = {listing.patient for listing in listings}
     return selection.Earlier(printed=set(scores.patient[scores.listed]), called=numbered & results.phoned(db, run_date))
 
 
-def _number(db: Session, settings: Settings, call_list: CallList, leads: pd.DataFrame) -> dict[int, int]:
+def _number(
+    db: Session, settings: Settings, call_list: CallList, known: list[Listing], leads: pd.DataFrame
+) -> dict[int, int]:
     """Each listed patient's number, which is stored if it is new."""
-    listings = lists.listings(db, call_list.run_date)
-    listings += restoring.lost_listings(db, settings, call_list, listings)
+    listings = known + restoring.lost_listings(db, settings, call_list, known)
     listings += numbering.number(call_list, listings, leads, settings.calls.split)
     db.add_all(listings)
     return {listing.patient: listing.position for listing in listings}

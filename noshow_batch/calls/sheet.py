@@ -13,7 +13,7 @@ from noshow_batch.calls import numbering, phones
 from noshow_batch.calls.revision import CHANGES, NOT_YET_PRINTED, starts_of
 from noshow_batch.db.results import Slot
 from noshow_batch.db.schema import CallList, Listing
-from noshow_batch.pages.words import Words
+from noshow_batch.pages.words import Words, in_a_line
 from noshow_batch.settings import Settings
 
 ADULT_AGE = 18
@@ -218,7 +218,7 @@ class _Rows:
         )
 
     def _visit(self, score: Any) -> Visit:
-        place = " · ".join(dict.fromkeys(filter(None, (score.site, score.location, score.clinician))))
+        place = in_a_line(score.site, score.location, score.clinician)
         doubt = self.words(f"doubt.{score.doubt}") if score.doubt else ""
         return Visit(score.appointment, score.starts_at, score.specialty, place, doubt)
 
@@ -229,7 +229,7 @@ class _Rows:
             differences = [
                 name for name in (session.specialty, session.site) if name not in (lead.specialty, lead.site)
             ]
-            starts.setdefault(" · ".join(filter(None, differences)), []).append(session.starts_at)
+            starts.setdefault(in_a_line(*differences), []).append(session.starts_at)
         said = {name: self.words.sessions(own) for name, own in starts.items() if own}
         return ". ".join(f"{name}: {days}" if name else days for name, days in said.items())
 

@@ -68,4 +68,4 @@ def first_synthetic(db: Session) -> Export | None:
 
 
 def is_synthetic(db: Session) -> bool:
-    return db.scalar(select(Export.id).filter_by(source=SYNTHETIC).limit(1)) is not None
+    return first_synthetic(db) is not None

@@ -101,3 +101,8 @@ class Words:
 @cache
 def _shipped(language: str) -> dict[str, Any]:
     return tomllib.loads((files.shipped("templates") / f"{language}.toml").read_text("utf-8"))
+
+
+def in_a_line(*names: str | None) -> str:
+    """As `Norte · Sala 2`, with each name once and no blanks."""
+    return " · ".join(dict.fromkeys(filter(None, names)))
