@@ -165,7 +165,7 @@ def list_exports(
     from noshow_batch.db import exports as records
 
     if not context.invoked_subcommand:
-        with _database(context) as (db, _, _):
+        with _database(context, writes=False) as (db, _, _):
             stored = records.every(db)
         _say(terminal.exports(stored if every else stored[-30:]))
 
@@ -243,7 +243,7 @@ def predict(
     from noshow_batch.model.predict import predict
     from noshow_batch.pages.words import Words
 
-    with _database(context) as (db, settings, _):
+    with _database(context, writes=False) as (db, settings, _):
         prediction = predict(db, context.params)
     _say(terminal.prediction(prediction, Words.load(settings)))
 
@@ -277,7 +277,7 @@ def list_models(
     from noshow_batch.db import versions
 
     if not context.invoked_subcommand:
-        with _database(context) as (db, _, _):
+        with _database(context, writes=False) as (db, _, _):
             stored = versions.newest(db, None if every else 30)
         _say(terminal.versions(stored))
 
@@ -368,7 +368,7 @@ def find(context: Context, text: Annotated[str, Argument(help="A phone, a name o
     from noshow_batch import terminal
     from noshow_batch.calls import finding
 
-    with _database(context) as (db, _, _):
+    with _database(context, writes=False) as (db, _, _):
         listings = finding.find(db, text)
     _say(terminal.found(listings))
 
@@ -441,12 +441,12 @@ class Opened(NamedTuple):
 
 
 @contextmanager
-def _database(context: Context) -> Iterator[Opened]:
+def _database(context: Context, *, writes: bool = True) -> Iterator[Opened]:
     from noshow_batch.db.connection import open_database
 
     settings = _settings(context)
     now = settings.now()
-    with progress.shown(), open_database(settings) as db:
+    with progress.shown(), open_database(settings, writes=writes) as db:
         yield Opened(db, settings, now)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Column, delete, func, insert, select
+from sqlalchemy import Column, delete, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from noshow_batch import stored_ids
@@ -55,10 +55,9 @@ class Packed(NamedTuple):
 
 
 def repair(db: Session) -> None:
-    """Pack again every block that is missing, or that cannot be trusted."""
-    if triggers.restore(db, SIZE):
+    """Pack again every block that is missing, or that cannot be trusted. If there is none, nothing is written."""
+    if triggers.restore(db, SIZE) or db.scalar(select(exists().where(AppointmentBlock.layout != _layout()))):
         db.execute(delete(AppointmentBlock))
-    db.execute(delete(AppointmentBlock).where(AppointmentBlock.layout != _layout()))
     _pack_missing(db)
     if bulk.is_sqlite(db):  # whose REPLACE deletes the row that it displaces without firing a trigger
         packed = db.scalar(select(func.sum(AppointmentBlock.row_count))) or 0

@@ -34,14 +34,16 @@ class Busy(PassingError):
 
 @contextmanager
 def open_database(
-    settings: Settings, *, wait: bool = True, repair: bool = True, check: bool = True
+    settings: Settings, *, wait: bool = True, repair: bool = True, check: bool = True, writes: bool = True
 ) -> Iterator[Session]:
     """A session that is alone on an up-to-date database. What is not committed is rolled back.
 
     Only a command that takes in no export may do without the `repair` of the appointments' blocks, and only one
-    that moves the data elsewhere without the `check` of the database.
+    that moves the data elsewhere without the `check` of the database. One that `writes` nothing need not wait for
+    someone's open edit.
     """
     with connect(settings) as connection, locked(connection, settings, wait=wait):
+        connection.info["writes"] = writes
         if check:
             checks.check(connection)
         migrate.upgrade(connection, settings.privacy.group)
@@ -114,7 +116,7 @@ def _engine(url: URL) -> Engine:
     engine = create_engine(with_defaults(url), poolclass=NullPool, hide_parameters=True)
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _prepare_sqlite)
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+        event.listen(engine, "begin", _begin_on_sqlite)
     else:
         event.listen(engine, "connect", _prepare_postgresql)
     return engine
@@ -124,6 +126,11 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # the driver's own transactions leave DDL out
     for pragma in (*SQLITE_PRAGMAS, "busy_timeout = 30000"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_on_sqlite(connection: Connection) -> None:
+    """SQLite waits for its write lock only as a transaction begins, and even a reader may hold it for an instant."""
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.info.get("writes") else "BEGIN")
 
 
 def _prepare_postgresql(connection: DBAPIConnection, _: object) -> None:

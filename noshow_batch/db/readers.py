@@ -26,22 +26,37 @@ def make_way(path: Path, group: str | None) -> None:
     if group and folder.st_gid == path.stat().st_gid and not folder.st_mode & stat.S_ISGID:
         with suppress(OSError):  # only its owner may
             path.parent.chmod(folder.st_mode | stat.S_ISGID)  # from now on they take the folder's group
-    log, index = Path(f"{path}-wal"), Path(f"{path}-shm")
-    theirs = [file for file in (log, index) if file.exists() and not os.access(file, os.R_OK | os.W_OK)]
-    if theirs and not _remove_if_unused(path, theirs, log):
+    if not _theirs(path):
+        return
+    _remove_theirs_if_unused(path)
+    if theirs := _theirs(path):
         raise PassingError(
             f"{theirs[0]} belongs to someone who has the database open, and we may not write to it. Have them close "
             f"it. So that it does not recur, give {path.parent} their common group, and run chmod g+s on it."
         )
 
 
-def _remove_if_unused(path: Path, theirs: list[Path], log: Path) -> bool:
+def _theirs(path: Path) -> list[Path]:
+    return [file for file in (Path(f"{path}-wal"), Path(f"{path}-shm")) if _is_closed_to_us(file)]
+
+
+def _is_closed_to_us(file: Path) -> bool:
+    """Asked in one call, as readers make and remove the file at any moment. Opening it would drop SQLite's locks."""
+    try:
+        os.utime(file)
+    except FileNotFoundError:
+        return False
+    except PermissionError:
+        return True
+    return False
+
+
+def _remove_theirs_if_unused(path: Path) -> None:
     """A log that is not empty holds their changes."""
     with suppress(OSError), path.open("r+b") as database:
         if sys.platform != "win32":
             os.lockf(database.fileno(), os.F_TLOCK, 0)  # each of SQLite's connections holds a part of the file
+        theirs, log = _theirs(path), Path(f"{path}-wal")
         if log not in theirs or not log.stat().st_size:
             for file in theirs:
                 file.unlink()
-            return True
-    return False

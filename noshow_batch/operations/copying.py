@@ -32,7 +32,10 @@ def copy(settings: Settings, target_url: str) -> Copied:
         checks.check(connection)  # before the source is opened, which may upgrade it
         if transfer.holds_data(connection):
             raise NoshowError(f"Nothing was copied, as {place} holds data. Give a new file, or an empty database.")
-    with open_database(settings, check=False) as source, connect(settings, url, "the copy's URL") as connection:
+    with (
+        open_database(settings, check=False, writes=False) as source,
+        connect(settings, url, "the copy's URL") as connection,
+    ):
         expected = transfer.counts(source)
         if not any(expected.values()):
             raise NoshowError(NOTHING)

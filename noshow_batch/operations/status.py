@@ -50,7 +50,7 @@ class Status:
 
 def check(settings: Settings, now: datetime) -> Status:
     try:
-        with open_database(settings, wait=False, repair=False) as db:
+        with open_database(settings, wait=False, repair=False, writes=False) as db:
             return _status(db, settings, now, busy=False)
     except Busy:
         with peek(settings) as db:

@@ -49,7 +49,7 @@ class Backtest:
 
 
 def run_backtest(settings: Settings, request: Request) -> Backtest:
-    with open_database(settings) as db:  # the lock is held only while loading
+    with open_database(settings, writes=False) as db:  # the lock is held only while loading
         history = train.load_history(db, settings)
         synthetic = exports.is_synthetic(db)
         patient_ids = patients.ids(db) if request.calls_per_day else None

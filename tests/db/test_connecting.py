@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+import threading
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -65,6 +66,48 @@ def test_a_reader_of_a_file_restored_from_a_dump_does_not_block_the_night(lite):
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM v_scores").fetchone()
         lite.run(TUE)
+
+
+def test_a_reader_who_leaves_just_as_we_look_at_its_files_does_not_fail_the_night(lite, monkeypatch):
+    reader = sqlite3.connect(lite.folder / "noshow.db")
+    reader.execute("SELECT * FROM runs").fetchall()
+
+    def and_then_the_reader_leaves(look):
+        def looking(path, *more, **options):
+            seen = look(path, *more, **options)
+            if str(path).endswith("-wal"):
+                reader.close()  # which removes that file
+            return seen
+
+        return looking
+
+    for name in ("stat", "access", "utime"):
+        monkeypatch.setattr(os, name, and_then_the_reader_leaves(getattr(os, name)))
+    lite.run(MON, [visit(1)])
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        reader.execute("SELECT 1")
+
+
+@pytest.fixture
+def editor(lite):
+    """Someone who holds SQLite's write lock."""
+    lite.run(MON, [visit(1), visit(2, WED)])
+    with closing(sqlite3.connect(lite.folder / "noshow.db", check_same_thread=False)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield connection
+
+
+def test_a_night_waits_for_whoever_holds_the_write_lock_for_a_moment(lite, editor):
+    threading.Timer(0.5, editor.commit).start()
+    lite.run(TUE, [visit(2, WED)])
+    assert lite.listed(TUE) == ["P2"]
+
+
+@pytest.mark.usefixtures("editor")
+@pytest.mark.parametrize("command", ["status", "exports", "models", "calls find P1", "copy sqlite:///b.db"])
+def test_a_command_that_only_reads_does_not_wait_for_an_open_edit(lite, command):
+    with lite.at(MON, "09:00"):
+        lite(*command.split())
 
 
 PLAY = """

@@ -158,4 +158,4 @@ def test_the_night_runs_as_soon_as_the_clock_has_jumped_past_its_time(lite, hour
         wait_for(lambda: lite.sql("SELECT 1 FROM runs WHERE run_date = '2026-03-03' AND outcome = 'done'"))
     finally:
         process.kill()
-        process.communicate()
+        print(process.communicate()[0])  # pytest shows it on a failure
