@@ -4,8 +4,8 @@ import os
 import shutil
 import sys
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,15 @@ def stamp(path: Path) -> str:
     """Changes whenever the file does."""
     stat = path.stat()
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def oldest_first(paths: Iterable[Path]) -> list[Path]:
+    """Without those that have gone since they were listed: Excel and exporters save by renaming."""
+    modified = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            modified[path] = path.stat().st_mtime_ns
+    return sorted(modified, key=lambda path: (modified[path], path.name))
 
 
 def saved_at(path: Path, zone: ZoneInfo) -> datetime:

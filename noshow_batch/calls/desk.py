@@ -133,6 +133,6 @@ def _remove_other_parts(db: Session, settings: Settings, written: Written) -> No
         is_ours = folder.part_of(path, written.call_list.run_date) is not None
         if is_ours and path not in written.paths and not folder.is_open(path):
             try:
-                path.unlink()
+                path.unlink(missing_ok=True)
             except PermissionError:
                 written.notes.append(f"{path.name} is out of date, and could not be removed as it is open")

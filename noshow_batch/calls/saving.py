@@ -41,7 +41,7 @@ def write_workbooks(db: Session, settings: Settings, sheets: list[Sheet], words:
                 workbooks.seen(db, name, files.stamp(path), run_date, untouched=afresh)
             elif record:
                 record.behind = False
-        except PermissionError:
+        except (PermissionError, FileNotFoundError):  # the second, as it is being saved
             notes.append(f"{name} is open or locked, so it was left as it is, until the next collection")
             if record:
                 record.behind = True
@@ -59,4 +59,7 @@ def _replace(path: Path, stamp: str | None, content: bytes, group: str | None) -
 
 
 def _stamp(path: Path) -> str | None:
-    return files.stamp(path) if path.exists() else None
+    try:
+        return files.stamp(path)
+    except FileNotFoundError:
+        return None

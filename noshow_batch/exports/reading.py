@@ -1,15 +1,18 @@
 """Finding a source's files, and reading a file of any format, or a query, as cells. validate.py comes next."""
 
 import io
+import stat
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
 
+from noshow_batch import files
 from noshow_batch.columns import NEEDED
 from noshow_batch.db.source import stream
 from noshow_batch.errors import Refused
@@ -32,15 +35,18 @@ def find(paths: Sequence[Path]) -> list[Path]:
     """The files named and the exports in the folders named, oldest first."""
     found: set[Path] = set()
     for path in paths:
-        found.update((file for file in _visible(path) if file.suffix.lower() in SUFFIXES) if path.is_dir() else [path])
-    return sorted((file.absolute() for file in found), key=lambda file: (file.stat().st_mtime_ns, file.name))
+        if stat.S_ISDIR(path.stat().st_mode):  # unlike is_dir, it fails for a path that is missing
+            found.update(file for file in _visible(path) if file.suffix.lower() in SUFFIXES)
+        else:
+            found.add(path)
+    return files.oldest_first(file.absolute() for file in found)
 
 
 def passed_over(paths: Sequence[Path], exports: Sequence[Path]) -> list[Path]:
     """The files of these folders that we do not read, and that are newer than every export."""
-    newest = max((export.stat().st_mtime_ns for export in exports), default=0)
-    others = (file for path in paths if path.is_dir() for file in _visible(path) if file.suffix.lower() not in SUFFIXES)
-    return sorted(file for file in others if file.stat().st_mtime_ns > newest)
+    others = {file for path in paths if path.is_dir() for file in _visible(path) if file.suffix.lower() not in SUFFIXES}
+    newest_first = reversed(files.oldest_first([*others, *exports]))
+    return sorted(takewhile(lambda file: file in others, newest_first))
 
 
 def read_file(path: Path, source: Source, needed: Sequence[str] = NEEDED) -> RawTable:

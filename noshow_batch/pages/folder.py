@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
+from noshow_batch import files
 from noshow_batch.printable import printable
 from noshow_batch.settings import Settings
 
@@ -51,8 +52,7 @@ def is_named_as_ours(file: Path) -> bool:
 
 def workbooks(settings: Settings) -> list[Path]:
     """Under any name, oldest first."""
-    found = (file for file in _files(settings) if file.suffix.lower() in WORKBOOK_SUFFIXES)
-    return sorted(found, key=lambda file: (file.stat().st_mtime_ns, file.name))
+    return files.oldest_first(file for file in _files(settings) if file.suffix.lower() in WORKBOOK_SUFFIXES)
 
 
 def pages(settings: Settings) -> list[Path]:
