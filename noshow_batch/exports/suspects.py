@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import deaths, marks, names, values
+from noshow_batch.exports import deaths, free_text, marks, names, values
 from noshow_batch.exports.headers import SUSPECT
 from noshow_batch.exports.senses import Sense
 from noshow_batch.vocabulary import BOOKED, digits, fold
@@ -30,6 +30,9 @@ def weigh(
     suspicion = Suspicion(np.zeros(len(rows), bool), [], [])
     for key, cells in columns.items():
         _, name, header = key.split(SUSPECT, 2)
+        if name == "free_text":
+            _weigh_free_text(suspicion, header, cells, rows, marked)
+            continue
         says_yes = _says_yes(name, header, cells, years) if name in LOOKS_LIKE else _speaks_of_death(cells)
         if name == "patient_state":
             if not says_yes.any():
@@ -51,6 +54,21 @@ def weigh(
             suspicion.faults.append("a row has a reason for cancelling, but no status. Export its status too")
             np.logical_or(suspicion.rows, against, out=suspicion.rows)
     return suspicion
+
+
+def _weigh_free_text(
+    suspicion: Suspicion, header: str, cells: pa.ChunkedArray, rows: pd.DataFrame, marked: dict[str, list[str]]
+) -> None:
+    """Most exports have such a column, so it is named only if it speaks against a booking."""
+    spoken_of = set(rows.patient_id[free_text.states_a_mark(cells)].dropna()).difference(*marked.values())
+    against = (rows.patient_id.isin(spoken_of) & (rows.status == BOOKED)).to_numpy()
+    if against.any():
+        suspicion.faults.append(
+            f'its column "{header}" is not used, but says that a booked patient has died or must not be phoned. '
+            f'For clerks to read it, add "{header}" to remarks under [source.columns]; or else, under [source], '
+            f'write unused = ["{header}"]'
+        )
+        np.logical_or(suspicion.rows, against, out=suspicion.rows)
 
 
 def _says_yes(name: str, header: str, cells: pa.ChunkedArray, years: range) -> Mask:

@@ -49,7 +49,7 @@ def test_a_wish_about_calls_is_suspected_and_read_the_way_that_its_header_says(h
     ],
 )
 def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
-    assert names.suspected(header) is None
+    assert names.suspected(header) in (None, "free_text")
 
 
 @pytest.mark.parametrize(

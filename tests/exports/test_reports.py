@@ -493,6 +493,8 @@ def test_a_default_beats_a_letterhead(lite):
         ("FEC_FALLEC", "01/02/2026", ""),
         ("Estado paciente", "Fallecido", "Ingresado"),
         ("Motivo baja", "Defunción", "Traslado"),
+        ("Observaciones", "EXITUS", "Padre fallecido"),
+        ("Preferencia de contacto", "No llamar", "Teléfono"),
         ("Vivo", "N", "S"),
         ("Permite llamadas", "N", "S"),
         ("Se puede llamar", "N", "S"),
