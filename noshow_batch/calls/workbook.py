@@ -13,6 +13,7 @@ from noshow_batch.calls.sheet import Row
 from noshow_batch.db.results import Slot
 from noshow_batch.errors import Refused
 from noshow_batch.exports import dates
+from noshow_batch.exports.headers import HEADER_WITHIN_LINES
 from noshow_batch.exports.table import cell_text
 from noshow_batch.exports.workbook import sheets
 from noshow_batch.pages.words import Words
@@ -41,6 +42,7 @@ WIDTHS = {
     "reasons": 60,
 }
 CLERKS_OWN = ("result", "clerk", "time", "note", "result2", "clerk2", "time2")
+FIGURES = ("position", "age", "risk")
 REVISABLE = ("phone", "appointment")  # we may write these again, unless the clerk has typed in them
 _MOMENT = r"(\d{1,9})%s(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)"
 
@@ -155,11 +157,45 @@ def result_words(languages: list[Words]) -> dict[str, str]:
     return translated | {fold(name): name for name in RESULTS}
 
 
-def may_name(content: bytes, patient_id: str) -> bool:
+def is_ours(content: bytes, languages: list[Words]) -> bool:
     try:
-        return any(patient_id in map(cell_text, row) for sheet in sheets(content) for row in sheet.rows)
+        next(_rows(content, languages), None)
+    except Refused:
+        return False
+    return True
+
+
+def has_other_sheets(content: bytes) -> bool:
+    """With something on them: we write only one."""
+    try:
+        return sum(any(map(any, sheet.rows)) for sheet in sheets(content, hidden_too=True)) > 1
+    except Refused:
+        return False
+
+
+def may_name(content: bytes, patient_id: str, languages: list[Words]) -> bool:
+    """Of one that cannot be read, the worst is assumed."""
+    try:
+        return any(lines_naming(sheet.rows, patient_id, languages) for sheet in sheets(content, hidden_too=True))
     except Refused:
         return True
+
+
+def lines_naming(rows: Iterable[Sequence[object]], patient_id: str, languages: list[Words]) -> list[int]:
+    """A sheet's rows with that record number, also as a number without its zeros. An age is no record number."""
+    lines, figures = [], set()
+    for line, row in enumerate(rows, 1):
+        if line <= HEADER_WITHIN_LINES and (names := column_names(row, languages)):
+            figures = {place for place, name in enumerate(names) if name in FIGURES}
+        if any(_is_record(cell, patient_id) for place, cell in enumerate(row) if place not in figures):
+            lines.append(line)
+    return lines
+
+
+def _is_record(cell: object, patient_id: str) -> bool:
+    if isinstance(cell, str):
+        return cell.strip() == patient_id
+    return cell is not None and cell_text(cell) in (patient_id, patient_id.lstrip("0"))
 
 
 def _entry(line: int, row: dict[str, str], attempts: list[Typed]) -> Entry:
@@ -200,7 +236,7 @@ def _rows(content: bytes, languages: list[Words]) -> Iterator[tuple[int, dict[st
         for line, row in enumerate(sheet.rows, 1):
             if names:
                 yield line, dict(zip(names, (cell_text(cell).replace("\0", "").strip() for cell in row), strict=True))
-            elif line <= 50 and (names := column_names(row, languages)):
+            elif line <= HEADER_WITHIN_LINES and (names := column_names(row, languages)):
                 found = True
     if not found:
         raise NotOurs("its record number or result column is gone. Put the headers back, or remove the file.")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from noshow_batch.calls.revision import CHANGES
 from noshow_batch.calls.sheet import Row
-from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, cells, column_names, result_words, seal
+from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, cells, column_names, lines_naming, result_words, seal
 from noshow_batch.calls.workbook_writer import row_height
 from noshow_batch.columns import MARKS
 from noshow_batch.errors import Refused
@@ -48,12 +48,12 @@ def revise(path: Path, rows: Rows, words: Words, languages: list[Words]) -> byte
     return None if _values(book) == before else _saved(book)
 
 
-def without_patient(path: Path, patient_id: str) -> bytes:
+def without_patient(path: Path, patient_id: str, languages: list[Words]) -> bytes:
     """Every row that names them is emptied, on any sheet."""
     book = _open(path)
-    for row in (row for page in book for row in page.iter_rows()):
-        if any(cell_text(cell.value).strip() == patient_id for cell in row):
-            for cell in (cell for cell in row if cell.value is not None or cell.comment):
+    for page in book:
+        for line in lines_naming(page.values, patient_id, languages):
+            for cell in (cell for cell in page[line] if cell.value is not None or cell.comment):
                 cell.value = cell.comment = None
     return _saved(book)
 

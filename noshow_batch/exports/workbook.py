@@ -40,12 +40,12 @@ def is_workbook(file: BinaryIO) -> bool:
     return any(name.startswith("xl/") or name == "content.xml" for name in names)
 
 
-def sheets(content: bytes) -> Iterator[Sheet]:
+def sheets(content: bytes, *, hidden_too: bool = False) -> Iterator[Sheet]:
     try:
         ods = _check_size(zipfile.ZipFile(io.BytesIO(content))) if content.startswith(ZIP) else None
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for sheet in book.sheets_metadata:
-            if sheet.visible == SheetVisibleEnum.Visible:
+            if hidden_too or sheet.visible == SheetVisibleEnum.Visible:
                 cells = book.get_sheet_by_name(sheet.name, load_merged_cells=ods is None)
                 if ods is None:
                     merged = [Merged(*first, *last) for first, last in cells.merged_cell_ranges]

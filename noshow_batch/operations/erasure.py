@@ -1,5 +1,6 @@
 """Forgetting a patient."""
 
+import io
 import re
 from datetime import date, datetime
 from pathlib import Path
@@ -13,10 +14,10 @@ from noshow_batch.calls import by_hand, collection, desk, handover, logbook, wor
 from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients, quotes
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, Refused, UsageError
+from noshow_batch.exports.workbook import is_workbook
 from noshow_batch.pages import folder
+from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
-
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".html", ".htm", ".json")
 
 
 def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> int:
@@ -40,9 +41,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     for call_list in call_lists:
         desk.write(db, settings, call_list, now)
     handover.hand_over(db, settings, now, deliver=False)
-    with_results = (*folder.workbooks(settings), *folder.logbooks(settings))
-    stuck = [path for path in with_results if not _clear(settings, path, patient_id)]
-    stuck += [path for path in folder.strays(settings) if _may_name(path, patient_id)]
+    stuck = _clear_folder(settings, patient_id)
 
     url = settings.database
     for copy in migrate.copies(url):
@@ -76,31 +75,41 @@ def _remove_pages(settings: Settings, patient_id: str, listed_on: set[date]) -> 
     return dates
 
 
-def _clear(settings: Settings, path: Path, patient_id: str) -> bool:
-    """Whether this workbook or logbook is now without them."""
-    try:
-        if path.suffix == ".json":
+def _clear_folder(settings: Settings, patient_id: str) -> list[Path]:
+    """Take them out of our logbooks and workbooks. Returns the files that may still name them."""
+    languages, stuck = Words.every(settings), []
+    for path in folder.logbooks(settings):
+        try:
             logbook.remove_patient(settings, path, patient_id)
-        elif workbook.may_name(path.read_bytes(), patient_id):
-            if folder.is_open(path):
-                return False
-            files.write(path, workbook_editor.without_patient(path, patient_id), settings.privacy.group)
+        except (Refused, PermissionError):
+            stuck.append(path)
+    for path in folder.workbooks(settings):
+        if _may_name(path, patient_id, languages) and not _clear_workbook(settings, path, patient_id, languages):
+            stuck.append(path)
+    return stuck + [path for path in folder.strays(settings) if _may_name(path, patient_id, languages)]
+
+
+def _clear_workbook(settings: Settings, path: Path, patient_id: str, languages: list[Words]) -> bool:
+    """Whether it is now without them. Someone else's is never changed."""
+    try:
+        if folder.is_open(path) or not workbook.is_ours(path.read_bytes(), languages):
+            return False
+        files.write(path, workbook_editor.without_patient(path, patient_id, languages), settings.privacy.group)
     except (Refused, PermissionError):
         return False
     return True
 
 
-def _may_name(stray: Path, patient_id: str) -> bool:
-    """It may be someone else's file, so it is never changed. Of one that cannot be searched, the worst is assumed."""
-    suffix = stray.suffix.lower()
-    if suffix not in (*folder.WORKBOOK_SUFFIXES, *TEXT_SUFFIXES):
+def _may_name(path: Path, patient_id: str, languages: list[Words]) -> bool:
+    """By its content. Of a copy of a list that cannot be searched, the worst is assumed."""
+    if path.suffix.lower() not in folder.SEARCHED_SUFFIXES:
         return True
     try:
-        content = stray.read_bytes()
+        content = path.read_bytes()
     except OSError:
         return True
-    if suffix in folder.WORKBOOK_SUFFIXES:
-        return workbook.may_name(content, patient_id)
+    if is_workbook(io.BytesIO(content)) or path.suffix.lower() in folder.WORKBOOK_SUFFIXES:
+        return workbook.may_name(content, patient_id, languages)
     text = content.decode(files.encoding_of(content) or "latin-1")
     bare = re.escape(patient_id.lstrip("0") or patient_id)  # as a spreadsheet saves it
     return bool(re.search(rf"(?<![\w/:.-])0*{bare}(?![\w/:-]|\.\d)", text))  # and no part of a date or a decimal

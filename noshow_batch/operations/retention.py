@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 from sqlalchemy.orm import Session
 
+from noshow_batch.calls import workbook
 from noshow_batch.db import erase, journal, workbooks
 from noshow_batch.errors import Messages
 from noshow_batch.pages import folder
@@ -43,11 +44,12 @@ def _delete_files(db: Session, settings: Settings, oldest: date) -> list[str]:
         day = list_date or folder.date_of(path)
         if not day or day >= oldest:
             continue
-        if list_date or (is_at_the_top and folder.is_named_as_ours(path) and path.suffix.lower() in DELETED_KINDS):
-            with suppress(PermissionError):  # someone has it open; the next night tries again
-                path.unlink(missing_ok=True)
-        else:
-            left.append(path)
+        is_ours = is_at_the_top and folder.is_named_as_ours(path) and path.suffix.lower() in DELETED_KINDS
+        with suppress(PermissionError, FileNotFoundError):  # someone has it open; the next night tries again
+            if is_ours or (list_date and not workbook.has_other_sheets(path.read_bytes())):
+                path.unlink()
+            else:
+                left.append(path)
     if not left:
         return []
     return [f"older than keep_lists_days, but not ours to delete: {folder.in_words(settings, left)}"]

@@ -12,6 +12,8 @@ from noshow_batch.settings import Settings
 
 FORMATS = ("html", "xlsx", "pdf")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+# An interrupted save in Excel leaves the workbook as a .tmp, or with no suffix.
+SEARCHED_SUFFIXES = (*WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt", ".html", ".htm", ".json", ".tmp", "")
 SHOWN_NAMES = 10
 
 
@@ -73,7 +75,7 @@ def ours(settings: Settings) -> list[Path]:
 
 
 def strays(settings: Settings) -> list[Path]:
-    """What may be copies that we neither write nor read: files with a list's date in their name, and any table or page.
+    """What may be copies that we neither write nor read: files with a list's date in their name, and any table or text.
 
     Hidden folders and the source's files are left out.
     """
@@ -85,7 +87,7 @@ def strays(settings: Settings) -> list[Path]:
     return sorted(
         file
         for file in found
-        if (date_of(file) or file.suffix.lower() in (*WORKBOOK_SUFFIXES, ".csv", ".html"))
+        if (date_of(file) or file.suffix.lower() in SEARCHED_SUFFIXES)
         and _is_plain(file)
         and file not in known
         and settings.source.path not in (file, file.parent)

@@ -701,12 +701,15 @@ def test_forget_names_the_copies_that_are_not_ours_to_change_until_they_are_gone
     (archive := lite.out / "archivo").mkdir()
     theirs = {
         lite.out / "lunes.csv": "NHC;Paciente\nP1;Nombre1\n".encode("utf-16"),
-        lite.out / f"calls-{MON}.txt": b"1  P1  Nombre1",
         archive / f"calls-{MON}.html": lite.page(MON).encode(),
         archive / f"handover-{TUE}.pdf": b"%PDF",
         lite.out / f"calls-{MON} firmada.pdf": b"%PDF",
         lite.out / "lista lunes.html": lite.page(MON).encode(),
         archive / "Marta.xlsx": lite.workbook(MON).read_bytes(),
+        lite.out / "lunes.htm": lite.page(MON).encode(),
+        lite.out / "pendientes.txt": b"P1\tNombre1",
+        lite.out / "A1B2C3D4.tmp": lite.workbook(MON).read_bytes(),
+        lite.out / "B1B2C3D4": lite.workbook(MON).read_bytes(),
     }
     for path, content in theirs.items():
         path.write_bytes(content)
@@ -727,6 +730,37 @@ def test_forget_finds_a_record_number_without_its_zeros_but_not_in_a_date(lite):
     (lite.out / "stats.csv").write_text("2026-03-12;12/03/2026;12:30;0.12;112")
     (lite.out / "lunes.csv").write_text("1;12;Nombre1")
     assert "named in: lunes.csv." in lite("forget", "0012", status=1).err
+
+
+def with_a_sheet(path, *cells, state="visible"):
+    book = openpyxl.load_workbook(path) if path.exists() else openpyxl.Workbook()
+    page = book.create_sheet()
+    page.append(cells)
+    page.sheet_state = state
+    book.save(path)
+
+
+def test_forget_names_someone_elses_workbook_and_changes_only_the_patients_rows_in_ours(lite):
+    lite.tonight(MON, [person(1) | {"patient_id": "040"}, person(2, age=40), person(3) | {"patient_id": "40"}])
+    with_a_sheet(lite.workbook(MON), 40, "Nombre1", state="hidden")
+    with_a_sheet(theirs := lite.out / "resumen.xlsx", 40, "Nombre1")
+    content = theirs.read_bytes()
+    assert "named in: resumen.xlsx." in lite("forget", "040", status=1).err
+    assert theirs.read_bytes() == content
+    kept = str([list(page.values) for page in openpyxl.load_workbook(lite.workbook(MON))])
+    assert [name for name in ("Nombre1", "Nombre2", "Nombre3") if name in kept] == ["Nombre2", "Nombre3"]
+
+
+def test_retention_names_a_renamed_workbook_that_has_gained_sheets_and_does_not_read_it_again(lite):
+    lite.set(privacy__keep_lists_days=2)
+    lite.tonight(MON, [person(1), person(2, NEXT_MON)])
+    own = shutil.copy(lite.workbook(MON), lite.out / "Registro anual.xlsx")
+    type_into(own, {"P1": "Confirma"})
+    type_into(own, {"P1": "Su hija"}, "Notas")
+    with_a_sheet(own, "Enero", 31)
+    for _ in range(2):
+        assert "not ours to delete: Registro anual.xlsx" in lite.tonight(FRI, status=None).out
+        assert lite.sql("SELECT result, note FROM v_call_attempts") == [("confirmed", None)]
 
 
 def test_retention_deletes_a_list_saved_as_csv_and_nothing_that_may_be_anothers(lite):
