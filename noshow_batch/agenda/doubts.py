@@ -35,7 +35,8 @@ class Evidence:
 def of_window(window: pd.DataFrame, evidence: Evidence, cancellations: pd.DataFrame) -> pd.Series:
     """Each appointment's doubt, if any. `window` and its patients' `cancellations` are from `db.lists`."""
     booked = window[window.status == BOOKED]
-    doubts = window.doubt.where(window.status == BOOKED)
+    is_settled = (window.doubt == Doubt.column) & (window.deceased | window.do_not_call)
+    doubts = window.doubt.where((window.status == BOOKED) & ~is_settled)
     for (feed, specialty, day), rows in booked.groupby(["feed", "specialty", booked.starts_at.dt.date]).groups.items():
         if doubt := of_feed(int(feed), specialty, day, evidence):
             doubts[rows] = doubts[rows].fillna(doubt.value)

@@ -63,6 +63,7 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     export.changed_rows = sum(export.counts[name] for name in ("new", "changed", "withdrawn"))
     export.faults = faults.of_export(export, feeds, lacks_bookings=(merged.updated.doubt == Doubt.missing).any())
     export.faults += [Fault("column", f"{export.name}: {detail}.") for detail in valid.faults]
+    export.faults += faults.of_statements(export, valid.statements, people)
     export.last_rows = cuts.last_rows(match.rows, merged.numbers) if judgement.is_snapshot else []
     export.last_appointment = comparison.last_id
     export.last_patient = patient_rows.next_id(db) - 1

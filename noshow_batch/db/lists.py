@@ -8,9 +8,9 @@ from sqlalchemy import Text, cast, delete, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from noshow_batch.db import bulk
-from noshow_batch.db.schema import Appointment, CallList, CallResult, Listing, Patient, RiskScore
+from noshow_batch.db.schema import Appointment, CallAttempt, CallList, CallResult, Listing, Patient, RiskScore
 from noshow_batch.moments import midnight
-from noshow_batch.vocabulary import ATTENDED, BOOKED, CANCELLED, FREEING
+from noshow_batch.vocabulary import ATTENDED, BOOKED, FREEING
 
 _OWN_RESULT = (
     (CallResult.run_date == RiskScore.run_date)
@@ -68,17 +68,20 @@ def window(db: Session, first_day: date, last_day: date) -> pd.DataFrame:
 
 
 def cancellations(db: Session, patients: Sequence[int]) -> pd.DataFrame:
-    """Those with a reason, after which the patient has not attended."""
+    """Appointments with a reason for cancelling, after which the patient has neither attended nor confirmed."""
     visit, known_by = aliased(Appointment), func.coalesce(Appointment.cancelled_at, Appointment.exported_at)
     came_since = exists().where(
         visit.patient == Appointment.patient,
         visit.status == ATTENDED,
         (visit.starts_at > known_by) | (visit.starts_at > Appointment.starts_at),
     )
-    query = select(Appointment.patient, Appointment.cancel_reason).where(bulk.among(db, Appointment.patient, patients))
-    return bulk.read(
-        db, query.where(Appointment.status == CANCELLED, Appointment.cancel_reason.is_not(None), ~came_since)
+    confirmed_since = exists().where(
+        CallAttempt.patient == Appointment.patient,
+        CallAttempt.stands & (CallAttempt.result == "confirmed"),
+        CallAttempt.attempted_at > known_by,
     )
+    query = select(Appointment.patient, Appointment.cancel_reason).where(bulk.among(db, Appointment.patient, patients))
+    return bulk.read(db, query.where(Appointment.cancel_reason.is_not(None), ~came_since, ~confirmed_since))
 
 
 def replace_scores(db: Session, run_date: date, scores: pd.DataFrame) -> None:

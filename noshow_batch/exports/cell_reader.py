@@ -11,7 +11,7 @@ from noshow_batch import memory, parallel
 from noshow_batch.arrays import Mask
 from noshow_batch.columns import COLUMNS, MARKS, STATUS_COLUMNS, Kind, of_kind, with_parts
 from noshow_batch.errors import Refused
-from noshow_batch.exports import cells, dates, headers, marks, names, statuses, suspects, texts, totals, values
+from noshow_batch.exports import cells, dates, deaths, headers, marks, names, statuses, texts, totals, values
 from noshow_batch.exports.date_texts import DAY
 from noshow_batch.exports.rejects import Problem
 from noshow_batch.exports.senses import Sense
@@ -129,7 +129,13 @@ class Reader:
                 header = theirs.get(part, part)
                 self._read_mark(name, part, header, names.sense(name, header), is_sure=name in names.meanings(header))
         for part in (part for part in of_kind(Kind.PERMISSION) if part in self._unread):
-            self._read_mark("do_not_call", part, theirs.get(part, part), Sense.PERMISSION, is_sure=True)
+            header = theirs.get(part, part)
+            if names.is_a_plain_denial(header):
+                raise Refused(
+                    f'"{header}" is mapped to may_call, but by its words a yes forbids calls. '
+                    "Map it to do_not_call or, if a yes allows them, give the column another header."
+                )
+            self._read_mark("do_not_call", part, header, Sense.PERMISSION, is_sure=True)
 
     def _read_mark(self, name: str, part: str, header: str, sense: Sense, *, is_sure: bool) -> None:
         """`is_sure` of the sense, as with a usual header."""
@@ -147,7 +153,7 @@ class Reader:
             who = counted(guessed, "patient")
             self.notes.append(f'"{header}" is no clear yes or no for {who}, and so counts as {name}')
         self.marked.setdefault(name, []).extend(patients)
-        answer = "no" if sense == Sense.PERMISSION else "yes"
+        answer = {Sense.PERMISSION: "no", Sense.STATES: "yes, or a word for a death,"}.get(sense, "yes")
         self.mark_readings[part] = f"a {answer} means {name} ({counted(len(patients), 'patient')})"
 
     def _are_most(self, patients: int) -> bool:
@@ -182,9 +188,10 @@ class Reader:
         self.problems.append(Problem(next(iter(words), "status"), statuses.UNKNOWN, rows.status.isna().to_numpy()))
 
     def _keep_who_cancelled(self, words: pd.Categorical) -> None:
-        """`Anulada por el centro` stands in for a reason."""
+        """`Anulada por el centro` stands in for a reason, and so does `No acude por fallecimiento`."""
         telling = [word for word in words.categories if statuses.says_who_cancelled(word)]
         wanted = words.isin(telling) & (self.rows.status == CANCELLED).to_numpy()
+        wanted |= words.isin(list(filter(deaths.is_the_patients, telling)))
         if wanted.any():
             stand_ins = pd.Series(words).where(wanted).astype("str")
             given = self.rows.cancel_reason.astype("str") if "cancel_reason" in self.rows else stand_ins
@@ -202,7 +209,11 @@ class Reader:
     def weigh_suspects(self, has: list[str]) -> Suspicion:
         columns = {name: self._unread.pop(name) for name in list(self._unread) if name.startswith(headers.SUSPECT)}
         assert not self._unread, "a kind of column has no reader"
-        return suspects.weigh(columns, self.rows, self.marked, has, self.mark_years)
+        suspicion = Suspicion(self.rows, self.marked, shows_every_booking=self.settings.source.mode == "snapshot")
+        suspicion.weigh_columns(columns, has, self.mark_years)
+        suspicion.weigh_reasons()
+        suspicion.weigh_unknown_statuses(self.status_words.values())
+        return suspicion
 
     def blank_totals(self) -> None:
         if "previous_no_shows" not in self.rows:

@@ -2,11 +2,9 @@
 
 import re
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noshow_batch.arrays import Mask
 from noshow_batch.exports import words
 from noshow_batch.vocabulary import unaccented
 
@@ -24,6 +22,6 @@ _BREAK = r"[-,.;()|*!¡\r\n]"
 _CLAUSE = rf"(?i)(?:^|{_BREAK})\s*(?:{_ASIDE}[\s:]+)*{_any_of(words.MARKS['yes'])}(?:[\s:]+{_ASIDE})*\s*(?:$|{_BREAK})"
 
 
-def states_a_mark(cells: pa.ChunkedArray) -> Mask:
+def states_a_mark(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
     """In a clause that says nothing else: `Exitus el 3/2`, but not `Padre fallecido` or `No llamar al fijo`."""
-    return np.asarray(pc.match_substring_regex(cells, _CLAUSE).fill_null(False).to_numpy(), bool)
+    return pc.match_substring_regex(cells, _CLAUSE)

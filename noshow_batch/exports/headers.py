@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 
-from noshow_batch.columns import ALIASES, COLUMNS, NEEDED, REPEATABLE, STATUS_COLUMNS, Kind, with_parts
+from noshow_batch.columns import ALIASES, COLUMNS, MARKS, NEEDED, REPEATABLE, STATUS_COLUMNS, Kind, with_parts
 from noshow_batch.errors import Refused
 from noshow_batch.exports import headings, names
 from noshow_batch.settings import Source
@@ -14,6 +14,7 @@ from noshow_batch.settings import Source
 HEADER_WITHIN_LINES = 50
 HEAD_LINES = 250  # that show how a file is laid out
 SUSPECT = "?"  # starts the name under which a suspect column is read: ?deceased?ITS HEADER
+FREE_TEXT = "free_text"  # what any other unused column is suspected of being
 NAME_PARTS = with_parts("patient_name")
 
 Row = Sequence[str]
@@ -31,6 +32,7 @@ class Header:
     cells: Row
     positions: dict[str, int]  # our name -> place in a row
     suspects: dict[str, int] = field(default_factory=dict)  # unused columns that look as if they matter
+    searched: dict[str, int] = field(default_factory=dict)  # the other unused ones, whose cells may state a mark
     headed: dict[str, str] = field(default_factory=dict)  # columns that heading lines fill, and their first values
 
     @property
@@ -72,7 +74,8 @@ def likeliest(rows: Sequence[Row], source: Source) -> Header:
 
 def complete(header: Header, rows: Sequence[Row], source: Source, needed: Sequence[str]) -> Header:
     """Raises Refused unless it has what is needed, beyond doubt."""
-    header = replace(header, suspects=_suspects(header, source), headed=_headed(header, rows, source))
+    suspects, searched = _unused(header, source)
+    header = replace(header, suspects=suspects, searched=searched, headed=_headed(header, rows, source))
     given = {*header.positions, *header.headed, *defaults(source)}
     if given & set(STATUS_COLUMNS):
         given.add("status")
@@ -189,15 +192,18 @@ def _covers(pair: Header, single: Header, second_line: Row) -> bool:
     return pair.positions == single.positions and any(re.search(r"\w", cell) for cell in second_line[1:])
 
 
-def _suspects(header: Header, source: Source) -> dict[str, int]:
-    declared = set(map(names.key, source.unused))
-    return {
-        f"{SUSPECT}{name}{SUSPECT}{' '.join(cell.split())[:40]}": place
-        for place, cell in enumerate(header.cells)
-        if place not in header.positions.values()
-        and names.key(cell) not in declared
-        and (name := names.suspected(cell))
-    }
+def _unused(header: Header, source: Source) -> tuple[dict[str, int], dict[str, int]]:
+    """The suspects, and the columns to be searched. One that is declared unused is neither."""
+    declared, suspects, searched = set(map(names.key, source.unused)), {}, {}
+    for place, cell in enumerate(header.cells):
+        shown = " ".join(cell.split())[:40]
+        if not shown or place in header.positions.values() or names.key(cell) in declared:
+            continue
+        if name := names.suspected(cell):
+            suspects[f"{SUSPECT}{name}{SUSPECT}{shown}"] = place
+        if name not in MARKS and not names.is_about_others(cell):
+            searched[f"{SUSPECT}{FREE_TEXT}{SUSPECT}{shown}"] = place
+    return suspects, searched
 
 
 def _headed(header: Header, rows: Sequence[Row], source: Source) -> dict[str, str]:

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from noshow_batch.arrays import Mask
-from noshow_batch.exports import dates, senses, values, words
+from noshow_batch.exports import dates, deaths, senses, values, words
 from noshow_batch.exports.senses import Sense
 from noshow_batch.vocabulary import fold, split_words
 
 CLEAR_YES = set(map(fold, words.MARKS["yes"] + words.STATUSES["cancelled"]))
 ACTIVE = set(map(fold, words.MARKS["active"]))
 CLEAR_NO = set(map(fold, words.MARKS["no"])) | ACTIVE
+A_WORD = r"[^\W\d_]{5}"  # and no code, which may stand for anything
 
 
 class Marks(NamedTuple):
@@ -34,6 +35,8 @@ def read(cells: pa.ChunkedArray, years: range, sense: Sense) -> Marks:
             continue
         if answer is None and sense == Sense.PERMISSION:
             answer = senses.answer(split_words(text))
+        if answer is None and sense == Sense.STATES and re.search(A_WORD, text):
+            answer = deaths.is_the_patients(text)
         if answer is not None:
             marked[place] = answer != (sense == Sense.PERMISSION)
         else:

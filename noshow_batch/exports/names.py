@@ -63,8 +63,18 @@ def suspected(header: str) -> str | None:
     return "do_not_call" if found != "deceased" and senses.is_a_wish_about_calls(own) else found
 
 
+def is_about_others(header: str) -> bool:
+    return not _ELSEWHERE.isdisjoint(_words(header))
+
+
+def is_a_plain_denial(header: str) -> bool:
+    return senses.is_a_plain_denial(_words(header))
+
+
 def sense(column: str, header: str) -> senses.Sense:
-    return senses.of(column, _words(header))
+    found = senses.of(column, _words(header))
+    holds_states = column == "deceased" and found == senses.Sense.UNSTATED and suspected(header) == "patient_state"
+    return senses.Sense.STATES if holds_states else found
 
 
 def begins_any(terms: tuple[str, ...], stems: list[str]) -> bool:

@@ -14,6 +14,7 @@ class Sense(Enum):
     DENIAL = auto()  # No desea avisos: a yes is the mark
     PERMISSION = auto()  # Acepta avisos, Llamar, Vivo: a no is the mark
     UNSTATED = auto()  # a yes is the mark
+    STATES = auto()  # Motivo de baja: a yes is the mark, and of its words only those for a death
 
 
 def _any_of(group: str) -> str:
@@ -47,6 +48,11 @@ def of(column: str, header: Words) -> Sense:
         return Sense.DENIAL
     is_contact_alone = bool(telling) and all(map(_CONTACT.match, telling))
     return Sense.PERMISSION if _permits(header) or is_contact_alone else Sense.UNSTATED
+
+
+def is_a_plain_denial(header: Words) -> bool:
+    """`No llamar` and `Oposición` are. `No consta oposición` denies twice."""
+    return any(map(_NEGATION.match, header)) != _refuses(header)
 
 
 def is_a_wish_about_calls(header: Words) -> bool:

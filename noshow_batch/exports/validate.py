@@ -14,6 +14,7 @@ from noshow_batch.errors import Refused
 from noshow_batch.exports import decoding, headers, layout, rejects, statuses, texts
 from noshow_batch.exports.cell_reader import Reader
 from noshow_batch.exports.ending import Ending
+from noshow_batch.exports.suspects import Statement
 from noshow_batch.exports.table import MAX_CELL_BYTES, RawTable
 from noshow_batch.moments import have_times
 from noshow_batch.settings import Settings
@@ -35,6 +36,7 @@ class Validated:
     unreadable: dict[str, int]  # optional values left missing, by column
     notes: list[str]
     faults: list[str]  # that last as long as it is its feed's newest
+    statements: list[Statement]  # faults too, unless their patients are stored with a mark
     free_slots: int
     understood: dict[str, str]  # for --dry-run
 
@@ -56,7 +58,7 @@ def validate(
     reader.blank_totals()
     columns = [*_columns(reader.rows, raw.headers), *reader.marked]
     suspicion, free = reader.weigh_suspects(columns), reader.free_slots()
-    rows = reader.rows.assign(suspect=suspicion.rows)
+    rows = reader.rows.assign(suspect=suspicion.doubted)
     if raw.is_guessed_text:
         decoding.refuse_garbled([*raw.headers.values(), *raw.unused], rows)
     texts.refuse_ids_that_would_merge(rows, raw.headers)
@@ -87,6 +89,7 @@ def validate(
             *headers.missing_mappings(raw.headers, settings.source),
         ],
         faults=suspicion.faults,
+        statements=suspicion.statements,
         free_slots=int(free.sum()),
         understood=_understood(raw, reader, good) if dry_run else {},
     )

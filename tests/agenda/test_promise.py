@@ -463,6 +463,16 @@ def test_a_booking_that_a_snapshot_lacks_is_withdrawn_on_the_days_of_a_cancelled
     assert lite.statuses()["Agone"] == "withdrawn"
 
 
+@pytest.mark.parametrize("said", [{"cancel_reason": "Fallecimiento"}, {"status": "Falta por exitus"}])
+def test_a_no_show_for_a_death_is_a_doubt_too_which_a_confirmation_ends(lite, said):
+    lite.set(source__statuses={"Falta por exitus": "no_show"})
+    lite.tonight(MON, [visit("then", "2026-02-27", "no_show", patient="P1") | said, visit(1), visit(2)], status=3)
+    assert printed(lite, MON) == ({"P2"}, {"P1": "death"})
+    with lite.at(MON, "09:00"):
+        lite("calls", "record", "P1", "confirmed", status=None)
+        lite.run(MON)
+
+
 def test_a_cancellation_for_a_death_leaves_the_patients_bookings_in_doubt_until_that_is_settled(clinic):
     cancelled = [
         visit("dead", MON, "Anulada por fallecimiento", patient="P1"),

@@ -49,7 +49,7 @@ def test_a_wish_about_calls_is_suspected_and_read_the_way_that_its_header_says(h
     ],
 )
 def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
-    assert names.suspected(header) in (None, "free_text")
+    assert names.suspected(header) is None
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,10 @@ def test_other_headers_about_contact_or_consent_raise_no_alarm(header):
         ("do_not_call", "Oposición", "Activa", "No", "a yes means do_not_call"),
         ("do_not_call", "LOPD", "S", "N", "a yes means do_not_call"),
         ("may_call", "LOPD", "N", "S", "a no means do_not_call"),
-        ("deceased", "Baja", "Exitus", "Activo", "a yes means deceased"),
+        ("deceased", "Baja", "Exitus", "Activo", "a yes, or a word for a death, means deceased"),
+        ("deceased", "Motivo baja", "Fallecimiento", "Traslado", "a yes, or a word for a death, means deceased"),
+        ("deceased", "Situación paciente", "07", "Desplazado", "a yes, or a word for a death, means deceased"),
+        ("do_not_call", "Preferencia de contacto", "No llamar", "Teléfono", "a yes means do_not_call"),
         ("deceased", "Exitus activo", "S", "N", "a yes means deceased"),
         ("do_not_call", "No llamar", "Sí", "Acepta", "a yes means do_not_call"),
         ("deceased", "Paciente activo", "N", "S", "a no means deceased"),
@@ -85,6 +88,13 @@ def test_a_column_that_would_mark_most_patients_is_refused_until_its_sense_is_st
     lite.set(source__columns={"may_call": header})
     lite.run(MON)
     assert lite.held_back(MON) == {"A0": "do_not_call"}
+
+
+@pytest.mark.parametrize("header", ["No llamar", "No desea recordatorios", "Oposición"])
+def test_a_refusal_that_is_mapped_as_a_permission_refuses_the_file(lite, header):
+    lite.set(source__columns={"may_call": header})
+    assert "Map it to do_not_call" in lite.ingest([visit(1, **{header: "S"}), visit(2, **{header: "N"})], status=1).err
+    assert lite.statuses() == {}
 
 
 def test_consent_may_be_given_in_words_and_the_warning_names_may_call(lite):
