@@ -42,7 +42,6 @@ WIDTHS = {
     "reasons": 60,
 }
 CLERKS_OWN = ("result", "clerk", "time", "note", "result2", "clerk2", "time2")
-FIGURES = ("position", "age", "risk")
 REVISABLE = ("phone", "appointment")  # we may write these again, unless the clerk has typed in them
 _MOMENT = r"(\d{1,9})%s(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)"
 
@@ -173,29 +172,32 @@ def has_other_sheets(content: bytes) -> bool:
         return False
 
 
-def may_name(content: bytes, patient_id: str, languages: list[Words]) -> bool:
-    """Of one that cannot be read, the worst is assumed."""
-    try:
-        return any(lines_naming(sheet.rows, patient_id, languages) for sheet in sheets(content, hidden_too=True))
-    except Refused:
-        return True
+def searchable_text(content: bytes, languages: list[Words]) -> str:
+    """Of any workbook. Of our table, only record numbers and the clerk's words: an age could pass for a number."""
+    cells: list[object] = []
+    for sheet in sheets(content, hidden_too=True):
+        for names, row in with_names(sheet.rows, languages):
+            if names:
+                named = zip(names, row, strict=True)
+                cells += (
+                    cell for name, cell in named if name == "record" or (name in ("note", "") and type(cell) is str)
+                )
+            else:
+                cells += row
+    return "\n".join(map(cell_text, cells))
 
 
-def lines_naming(rows: Iterable[Sequence[object]], patient_id: str, languages: list[Words]) -> list[int]:
-    """A sheet's rows with that record number, also as a number without its zeros. An age is no record number."""
-    lines, figures = [], set()
+def with_names(
+    rows: Iterable[Sequence[object]], languages: list[Words]
+) -> Iterator[tuple[list[str] | None, Sequence[object]]]:
+    """A sheet's rows, each with our names for its cells from our header on. The header comes as a blank row."""
+    names = None
     for line, row in enumerate(rows, 1):
-        if line <= HEADER_WITHIN_LINES and (names := column_names(row, languages)):
-            figures = {place for place, name in enumerate(names) if name in FIGURES}
-        if any(_is_record(cell, patient_id) for place, cell in enumerate(row) if place not in figures):
-            lines.append(line)
-    return lines
-
-
-def _is_record(cell: object, patient_id: str) -> bool:
-    if isinstance(cell, str):
-        return cell.strip() == patient_id
-    return cell is not None and cell_text(cell) in (patient_id, patient_id.lstrip("0"))
+        if names or line > HEADER_WITHIN_LINES:
+            yield names, row
+        else:
+            names = column_names(row, languages)
+            yield names, [None] * len(row) if names else row
 
 
 def _entry(line: int, row: dict[str, str], attempts: list[Typed]) -> Entry:
@@ -232,11 +234,9 @@ def _time(typed: str) -> str | None:
 def _rows(content: bytes, languages: list[Words]) -> Iterator[tuple[int, dict[str, str]]]:
     found = False
     for sheet in sheets(content):
-        names: Sequence[str] | None = None
-        for line, row in enumerate(sheet.rows, 1):
+        for line, (names, row) in enumerate(with_names(sheet.rows, languages), 1):
             if names:
-                yield line, dict(zip(names, (cell_text(cell).replace("\0", "").strip() for cell in row), strict=True))
-            elif line <= HEADER_WITHIN_LINES and (names := column_names(row, languages)):
                 found = True
+                yield line, dict(zip(names, (cell_text(cell).replace("\0", "").strip() for cell in row), strict=True))
     if not found:
         raise NotOurs("its record number or result column is gone. Put the headers back, or remove the file.")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from noshow_batch.calls.revision import CHANGES
 from noshow_batch.calls.sheet import Row
-from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, cells, column_names, lines_naming, result_words, seal
+from noshow_batch.calls.workbook import CLERKS_OWN, REVISABLE, cells, column_names, result_words, seal, with_names
 from noshow_batch.calls.workbook_writer import row_height
 from noshow_batch.columns import MARKS
 from noshow_batch.errors import Refused
@@ -49,12 +49,15 @@ def revise(path: Path, rows: Rows, words: Words, languages: list[Words]) -> byte
 
 
 def without_patient(path: Path, patient_id: str, languages: list[Words]) -> bytes:
-    """Every row that names them is emptied, on any sheet."""
+    """Their rows are emptied. Outside our table, a mere number is not enough to tell whose a row is."""
     book = _open(path)
     for page in book:
-        for line in lines_naming(page.values, patient_id, languages):
-            for cell in (cell for cell in page[line] if cell.value is not None or cell.comment):
-                cell.value = cell.comment = None
+        for line, (names, row) in enumerate(with_names(list(page.values), languages), 1):
+            record = row[names.index("record")] if names else None
+            is_their_number = isinstance(record, int | float) and cell_text(record) == patient_id.lstrip("0")
+            if is_their_number or any(isinstance(cell, str) and cell.strip() == patient_id for cell in row):
+                for cell in (cell for cell in page[line] if cell.value is not None or cell.comment):
+                    cell.value = cell.comment = None
     return _saved(book)
 
 

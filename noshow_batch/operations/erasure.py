@@ -1,7 +1,6 @@
 """Forgetting a patient."""
 
-import io
-import re
+from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from noshow_batch.calls import by_hand, collection, desk, handover, logbook, wor
 from noshow_batch.db import blocks, erase, forgotten, lists, migrate, patients, quotes
 from noshow_batch.db.connection import connect
 from noshow_batch.errors import NoshowError, Refused, UsageError
-from noshow_batch.exports.workbook import is_workbook
+from noshow_batch.operations import traces
 from noshow_batch.pages import folder
 from noshow_batch.pages.words import Words
 from noshow_batch.settings import Settings
@@ -54,7 +53,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     if stuck:
         raise NoshowError(
             f"The patient is erased, but may still be named in: {folder.in_words(settings, stuck)}. "
-            "Close any workbook of ours that is open, and delete or move the rest. Then run this again."
+            "Close any workbook of ours that is open, and correct, delete or move the rest. Then run this again."
         )
     return len(call_lists)
 
@@ -81,35 +80,12 @@ def _clear_folder(settings: Settings, patient_id: str) -> list[Path]:
     for path in folder.logbooks(settings):
         try:
             logbook.remove_patient(settings, path, patient_id)
-        except (Refused, PermissionError):
+        except (Refused, OSError):
             stuck.append(path)
-    for path in folder.workbooks(settings):
-        if _may_name(path, patient_id, languages) and not _clear_workbook(settings, path, patient_id, languages):
-            stuck.append(path)
-    return stuck + [path for path in folder.strays(settings) if _may_name(path, patient_id, languages)]
-
-
-def _clear_workbook(settings: Settings, path: Path, patient_id: str, languages: list[Words]) -> bool:
-    """Whether it is now without them. Someone else's is never changed."""
-    try:
-        if folder.is_open(path) or not workbook.is_ours(path.read_bytes(), languages):
-            return False
-        files.write(path, workbook_editor.without_patient(path, patient_id, languages), settings.privacy.group)
-    except (Refused, PermissionError):
-        return False
-    return True
-
-
-def _may_name(path: Path, patient_id: str, languages: list[Words]) -> bool:
-    """By its content. Of a copy of a list that cannot be searched, the worst is assumed."""
-    if path.suffix.lower() not in folder.SEARCHED_SUFFIXES:
-        return True
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return True
-    if is_workbook(io.BytesIO(content)) or path.suffix.lower() in folder.WORKBOOK_SUFFIXES:
-        return workbook.may_name(content, patient_id, languages)
-    text = content.decode(files.encoding_of(content) or "latin-1")
-    bare = re.escape(patient_id.lstrip("0") or patient_id)  # as a spreadsheet saves it
-    return bool(re.search(rf"(?<![\w/:.-])0*{bare}(?![\w/:-]|\.\d)", text))  # and no part of a date or a decimal
+    workbooks = [path for path in folder.workbooks(settings) if traces.may_name(path, patient_id, languages)]
+    for path in workbooks:
+        with suppress(Refused, OSError):
+            if not folder.is_open(path) and workbook.is_ours(path.read_bytes(), languages):
+                files.write(path, workbook_editor.without_patient(path, patient_id, languages), settings.privacy.group)
+    left = (*workbooks, *folder.strays(settings))
+    return stuck + [path for path in left if traces.may_name(path, patient_id, languages)]

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 from sqlalchemy.orm import Session
 
@@ -44,12 +45,16 @@ def _delete_files(db: Session, settings: Settings, oldest: date) -> list[str]:
         day = list_date or folder.date_of(path)
         if not day or day >= oldest:
             continue
-        is_ours = is_at_the_top and folder.is_named_as_ours(path) and path.suffix.lower() in DELETED_KINDS
+        is_a_copy = is_at_the_top and folder.is_named_as_ours(path) and path.suffix.lower() in DELETED_KINDS
         with suppress(PermissionError, FileNotFoundError):  # someone has it open; the next night tries again
-            if is_ours or (list_date and not workbook.has_other_sheets(path.read_bytes())):
+            if (list_date or is_a_copy) and not _holds_a_clerks_own_work(path):
                 path.unlink()
             else:
                 left.append(path)
     if not left:
         return []
     return [f"older than keep_lists_days, but not ours to delete: {folder.in_words(settings, left)}"]
+
+
+def _holds_a_clerks_own_work(path: Path) -> bool:
+    return path.suffix.lower() in folder.WORKBOOK_SUFFIXES and workbook.has_other_sheets(path.read_bytes())

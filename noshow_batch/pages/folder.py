@@ -13,7 +13,7 @@ from noshow_batch.settings import Settings
 FORMATS = ("html", "xlsx", "pdf")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # An interrupted save in Excel leaves the workbook as a .tmp, or with no suffix.
-SEARCHED_SUFFIXES = (*WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt", ".html", ".htm", ".json", ".tmp", "")
+SEARCHED_SUFFIXES = (*WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt", ".html", ".htm", ".json", ".zip", ".tmp", "")
 SHOWN_NAMES = 10
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import zipfile
 from datetime import timedelta
 
 import numpy as np
@@ -740,26 +741,39 @@ def with_a_sheet(path, *cells, state="visible"):
     book.save(path)
 
 
-def test_forget_names_someone_elses_workbook_and_changes_only_the_patients_rows_in_ours(lite):
-    lite.tonight(MON, [person(1) | {"patient_id": "040"}, person(2, age=40), person(3) | {"patient_id": "40"}])
-    with_a_sheet(lite.workbook(MON), 40, "Nombre1", state="hidden")
-    with_a_sheet(theirs := lite.out / "resumen.xlsx", 40, "Nombre1")
+def test_forget_empties_only_rows_that_are_surely_the_patients_and_names_the_rest(lite):
+    lite.tonight(MON, [person(1) | {"patient_id": "040"}, person(2, age=40), person(3)])
+    type_into(lite.workbook(MON), {"P3": 40}, "Notas")
+    with_a_sheet(lite.workbook(MON), "040", "Nombre1", state="hidden")
+    with_a_sheet(copy := shutil.copy(lite.workbook(MON), lite.out / "Mari.xlsx"), 40, "llamadas")
+    with_a_sheet(theirs := lite.out / "resumen.xlsx", "040", "Nombre1")
     content = theirs.read_bytes()
-    assert "named in: resumen.xlsx." in lite("forget", "040", status=1).err
+    assert "named in: Mari.xlsx, resumen.xlsx." in lite("forget", "040", status=1).err
     assert theirs.read_bytes() == content
-    kept = str([list(page.values) for page in openpyxl.load_workbook(lite.workbook(MON))])
-    assert [name for name in ("Nombre1", "Nombre2", "Nombre3") if name in kept] == ["Nombre2", "Nombre3"]
+    kept = str([list(page.values) for page in openpyxl.load_workbook(copy)])
+    assert [word for word in ("Nombre1", "Nombre2", "Nombre3", "llamadas") if word not in kept] == ["Nombre1"]
 
 
-def test_retention_names_a_renamed_workbook_that_has_gained_sheets_and_does_not_read_it_again(lite):
+def test_forget_finds_a_long_record_number_inside_other_text_and_archives(lite):
+    lite.tonight(MON, [person(1) | {"patient_id": "0070100"}])
+    with_a_sheet(lite.out / "a.xlsx", "Llamar a NHC 0070100-Muñoz")
+    for name, text in {"b.txt": "HC/0070100", "c.csv": "70100.0", "other.txt": "170100 701001"}.items():
+        (lite.out / name).write_text(text)
+    with zipfile.ZipFile(lite.out / "d.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("lista.html", lite.page(MON))
+    assert "named in: a.xlsx, b.txt, c.csv, d.zip." in lite("forget", "0070100", status=1).err
+
+
+@pytest.mark.parametrize("name", ["Registro anual.xlsx", f"Copia de calls-{MON}.xlsx"])
+def test_retention_names_a_workbook_that_has_gained_sheets_and_does_not_read_it_again(lite, name):
     lite.set(privacy__keep_lists_days=2)
     lite.tonight(MON, [person(1), person(2, NEXT_MON)])
-    own = shutil.copy(lite.workbook(MON), lite.out / "Registro anual.xlsx")
+    own = shutil.copy(lite.workbook(MON), lite.out / name)
     type_into(own, {"P1": "Confirma"})
     type_into(own, {"P1": "Su hija"}, "Notas")
     with_a_sheet(own, "Enero", 31)
     for _ in range(2):
-        assert "not ours to delete: Registro anual.xlsx" in lite.tonight(FRI, status=None).out
+        assert f"not ours to delete: {name}" in lite.tonight(FRI, status=None).out
         assert lite.sql("SELECT result, note FROM v_call_attempts") == [("confirmed", None)]
 
 
