@@ -1,6 +1,7 @@
 """APScheduler around the night, and the day's rounds."""
 
 import logging
+import queue
 import signal
 import threading
 import time
@@ -29,14 +30,18 @@ def nightly_trigger(settings: Settings) -> CronTrigger:
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT. A night in progress is finished first."""
     _add_the_time_to_messages(settings)
-    stop = threading.Event()
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()  # setting an Event from a handler can deadlock
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda received, _: signals.put(received))
     nights = Nights(settings)
     log.info("Running every day at %s, %s.", settings.schedule.at, settings.timezone)
     nights.start()
-    while not stop.wait(1):
-        nights.check_the_clock()
+    while True:
+        try:
+            signals.get(timeout=1)
+            break
+        except queue.Empty:
+            nights.check_the_clock()
     log.info("Stopping.")
     nights.stop()
 
