@@ -202,7 +202,9 @@ def stamp(path, saved):
 
 @lru_cache(maxsize=4)
 def _engine(url):
-    return sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    patience = {"timeout": 60} if url.startswith("sqlite") else {}
+    url = url.replace("postgresql:", "postgresql+psycopg:")
+    return sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience)
 
 
 def _toml(value):

@@ -35,14 +35,14 @@ def stream(url: URL, query: str, seconds: float) -> Iterator[Batch]:
     reader.start()
     try:
         while (item := reader.answers.get(timeout=max(deadline - time.monotonic(), 0.001))) is not None:
+            if time.monotonic() > deadline:  # even if the server's own limit has just ended it
+                raise queue.Empty
             if isinstance(item, BaseException):
                 if not is_database_error(item):
                     raise item from None
                 query_setting = "source.query" if reader.has_connected else ""
                 raise PassingError(str(explain(item, url, "source.url", query_setting))) from None
             yield item
-            if time.monotonic() > deadline:
-                raise queue.Empty
     except queue.Empty:
         raise PassingError(f"The query took over {seconds:g} s. Narrow it, or raise source.timeout_seconds.") from None
     finally:

@@ -16,6 +16,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from noshow_batch.db import checks
 from tests.clinic import MON, TUE, WED, Clinic, visit
 
 JOB, ANALYST, STAFF = 61001, 61002, 100
@@ -97,8 +98,14 @@ def editor(lite):
         yield connection
 
 
-def test_a_night_waits_for_whoever_holds_the_write_lock_for_a_moment(lite, editor):
-    threading.Timer(0.5, editor.commit).start()
+def test_a_night_waits_for_whoever_holds_the_write_lock_for_a_moment(lite, editor, monkeypatch):
+    begin = checks.check
+
+    def soon_let_go(connection):
+        threading.Timer(0.3, editor.commit).start()
+        begin(connection)
+
+    monkeypatch.setattr(checks, "check", soon_let_go)
     lite.run(TUE, [visit(2, WED)])
     assert lite.listed(TUE) == ["P2"]
 

@@ -119,18 +119,15 @@ def test_a_dry_run_shows_what_it_understood_and_writes_nothing(clinic):
 def test_progress_shows_on_a_terminal_only(lite):
     lite.export(history(20))
     ours, theirs = pty.openpty()
-    subprocess.run(
-        [NOSHOW, "ingest", "--dry-run"],
-        stdout=subprocess.DEVNULL,
-        stderr=theirs,
-        env=os.environ | {"TERM": "xterm"},
-        check=True,
+    process = subprocess.Popen(
+        [NOSHOW, "ingest", "--dry-run"], stdout=subprocess.DEVNULL, stderr=theirs, env=os.environ | {"TERM": "xterm"}
     )
     os.close(theirs)
     shown = b""
     with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as screen:
         while piece := screen.read(65536):
             shown += piece
+    assert process.wait() == 0
     assert b"Storing appointments" in shown
     assert lite("ingest").err == ""
 

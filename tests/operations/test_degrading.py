@@ -76,15 +76,23 @@ def test_a_list_tried_out_ahead_is_delivered_on_its_day(lite):
     [
         (["false"], "status 1"),
         (["no-such-program"], "could not start"),
-        (["sh", "-c", "sleep 60"], "stopped after"),
+        (["sh", "-c", "kill -9 $$"], "status -9"),
         (["lp", "{pdf}"], "pdf extra"),
     ],
 )
 def test_a_failed_delivery_is_a_visible_fault_and_is_tried_again(lite, command, words):
-    lite.set(delivery__command=command, delivery__timeout_seconds=1, delivery__on_failure=["sh", "-c", "cat > alarm"])
+    lite.set(delivery__command=command, delivery__on_failure=["sh", "-c", "cat > alarm"])
     assert words in lite.tonight(MON, status=1).err
     assert words in (lite.folder / "alarm").read_text()
     assert words in lite.one("SELECT message FROM runs WHERE outcome = 'failed'")
+    lite.set(delivery__command=RECORD)
+    lite.tonight(MON)
+    assert len(delivered(lite)) == 1
+
+
+def test_a_delivery_that_hangs_is_stopped_and_tried_again(lite):
+    lite.set(delivery__command=["sh", "-c", "sleep 600"], delivery__timeout_seconds=0.2)
+    assert "stopped after" in lite.tonight(MON, status=1).err
     lite.set(delivery__command=RECORD, delivery__timeout_seconds=60)
     lite.tonight(MON)
     assert len(delivered(lite)) == 1
@@ -119,7 +127,7 @@ def test_status_as_json_with_the_runs_stages_and_counts(clinic):
         ({"output_dir": "noshow.toml/out"}, "Check the path"),
         ({"database_url": "sqlite:///noshow.toml/x.db"}, "Check the path"),
         ({"database_url": "sqlite:///noshow.toml"}, "damaged or is not a database"),
-        ({"database_url": f"postgresql://127.0.0.1:{postgres.free_port()}/x"}, "not available"),
+        ({"database_url": "postgresql:///x?host=/no-such-folder"}, "not available"),
     ],
     ids=["folder", "database folder", "corrupt", "no server"],
 )
