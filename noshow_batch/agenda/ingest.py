@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
@@ -65,7 +66,10 @@ class Ingest:
 
     def files(self, paths: Sequence[Path]) -> None:
         try:
-            found = {path: self.export_of(path) for path in reading.find(paths)}
+            found = {}
+            for path in reading.find(paths):
+                with suppress(FileNotFoundError):  # it was moved away just now
+                    found[path] = self.export_of(path)
             others = reading.passed_over(paths, list(found))
         except OSError as error:
             self.intake.faults.append(Fault("unreachable", describe(error)))

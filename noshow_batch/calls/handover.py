@@ -75,6 +75,7 @@ def hand_over(db: Session, settings: Settings, now: datetime, *, deliver: bool) 
     if deliver and settings.delivery.handover and contents.news != before:
         try:
             if contents.news - before:
+                db.commit()  # or SQLite's write lock would be held for as long as the command runs
                 _deliver(settings, call_list, path, page, done)
                 done.notes.append("the handover was delivered")
             handover.set_delivered(db, contents.news)

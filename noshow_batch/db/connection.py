@@ -39,8 +39,8 @@ def open_database(
     """A session that is alone on an up-to-date database. What is not committed is rolled back.
 
     Only a command that takes in no export may do without the `repair` of the appointments' blocks, and only one
-    that moves the data elsewhere without the `check` of the database. One that `writes` nothing need not wait for
-    someone's open edit.
+    that moves the data elsewhere without the `check` of the database. One that `writes` nothing but that repair
+    does not wait for someone's open edit.
     """
     with connect(settings) as connection, locked(connection, settings, wait=wait):
         connection.info["writes"] = writes

@@ -41,7 +41,7 @@ def _theirs(path: Path) -> list[Path]:
 
 
 def _is_closed_to_us(file: Path) -> bool:
-    """Asked in one call, as readers make and remove the file at any moment. Opening it would drop SQLite's locks."""
+    """By touching it: one call, as readers make and remove it at any moment. Opening it would drop SQLite's locks."""
     try:
         os.utime(file)
     except FileNotFoundError:
@@ -54,7 +54,7 @@ def _is_closed_to_us(file: Path) -> bool:
 def _remove_theirs_if_unused(path: Path) -> None:
     """A log that is not empty holds their changes."""
     with suppress(OSError), path.open("r+b") as database:
-        if sys.platform != "win32":
+        if sys.platform != "win32":  # which mypy needs to be told here too
             os.lockf(database.fileno(), os.F_TLOCK, 0)  # each of SQLite's connections holds a part of the file
         theirs, log = _theirs(path), Path(f"{path}-wal")
         if log not in theirs or not log.stat().st_size:

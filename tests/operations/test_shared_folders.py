@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 from contextlib import contextmanager
+from datetime import timedelta
 from unittest import mock
 
 from tests.clinic import MON, TUE, Clinic, visit
@@ -57,3 +58,10 @@ def test_an_exporters_draft_that_goes_does_not_make_the_source_unreachable(lite,
     (lite.inbox / "other-site.csv.part").write_text("appointment_id")
     for copy in at_every_look(lite, "inbox/other-site.csv.part", tmp_path_factory, lambda copy: copy.tonight(MON)):
         assert copy.listed(MON) == ["P1"]
+
+
+def test_an_old_export_that_is_being_archived_does_not_keep_the_new_one_out(lite, tmp_path_factory):
+    lite.ingest([visit(1, TUE)], MON - timedelta(days=3), name="old.csv")
+    lite.export([visit(1, TUE), visit(2, TUE)])
+    for copy in at_every_look(lite, "inbox/old.csv", tmp_path_factory, lambda copy: copy.tonight(MON, status=None)):
+        assert copy.listed(MON) == ["P1", "P2"]
