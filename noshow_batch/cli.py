@@ -375,7 +375,7 @@ def find(context: Context, text: Annotated[str, Argument(help="A phone, a name o
 
 @calls.command()
 def allow(context: Context, patient_id: PatientId) -> None:
-    """Lift a do-not-call or deceased mark."""
+    """Lift a do-not-call or deceased mark, or dismiss what an export has stated."""
     from noshow_batch.calls import by_hand
 
     with _database(context) as (db, settings, _):

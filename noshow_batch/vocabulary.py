@@ -49,6 +49,7 @@ class Doubt(StrEnum):
     attended = "attended"
     column = "column"
     death = "death"
+    stated = "stated"
     stranger = "stranger"
     stale = "stale"
     uncovered = "uncovered"

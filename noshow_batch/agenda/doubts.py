@@ -8,9 +8,9 @@ import pandas as pd
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export
-from noshow_batch.exports import deaths
+from noshow_batch.exports import deaths, headers, names
 from noshow_batch.moments import was_recorded_ahead
-from noshow_batch.settings import Settings
+from noshow_batch.settings import Settings, Source
 from noshow_batch.vocabulary import ATTENDED, BOOKED, Doubt, Standing
 
 
@@ -32,24 +32,28 @@ class Evidence:
         return export.saved_at > self.fresh_after
 
 
-def of_window(window: pd.DataFrame, evidence: Evidence, cancellations: pd.DataFrame) -> pd.Series:
-    """Each appointment's doubt, if any. `window` and its patients' `cancellations` are from `db.lists`."""
+def of_window(window: pd.DataFrame, evidence: Evidence, reasons: pd.DataFrame, stated: pd.Series) -> pd.Series:
+    """Each appointment's doubt, if any. `window` and `reasons` are from `db.lists`; `stated` is from `spoken_of`."""
     booked = window[window.status == BOOKED]
-    is_settled = (window.doubt == Doubt.column) & (window.deceased | window.do_not_call)
-    doubts = window.doubt.where((window.status == BOOKED) & ~is_settled)
+    doubts = window.doubt.where(window.status == BOOKED)
     for (feed, specialty, day), rows in booked.groupby(["feed", "specialty", booked.starts_at.dt.date]).groups.items():
         if doubt := of_feed(int(feed), specialty, day, evidence):
             doubts[rows] = doubts[rows].fillna(doubt.value)
     attended_ahead = (window.status == ATTENDED) & was_recorded_ahead(window)
     doubts = doubts.mask(attended_ahead, Doubt.attended.value)
-    return doubts.mask(_may_have_died(window, cancellations), Doubt.death.value)
+    is_unmarked = (window.status == BOOKED) & ~window.deceased  # otherwise nothing is left to check
+    doubts = doubts.mask(is_unmarked & ~window.do_not_call & window.patient.isin(stated), Doubt.stated.value)
+    return doubts.mask(is_unmarked & window.patient.isin(_may_have_died(reasons)), Doubt.death.value)
 
 
-def _may_have_died(window: pd.DataFrame, cancellations: pd.DataFrame) -> pd.Series:
-    """Of a patient who is marked, nothing is left to check."""
-    reasons = list(filter(deaths.is_the_patients, cancellations.cancel_reason.unique()))
-    patients = cancellations.patient[cancellations.cancel_reason.isin(reasons)]
-    return window.patient.isin(patients) & (window.status == BOOKED) & ~window.deceased
+def spoken_of(statements: pd.DataFrame, source: Source) -> pd.Series:
+    """The patients of these statements, less those made in a column that has since been mapped or declared unused."""
+    return statements.patient[~statements.header.map(names.key).isin(headers.spoken_for(source))]
+
+
+def _may_have_died(reasons: pd.DataFrame) -> pd.Series:
+    for_a_death = list(filter(deaths.is_the_patients, reasons.cancel_reason.unique()))
+    return reasons.patient[reasons.cancel_reason.isin(for_a_death)]
 
 
 def of_feed(feed: int, specialty: str, day: date, evidence: Evidence) -> Doubt | None:

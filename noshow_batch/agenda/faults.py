@@ -10,7 +10,6 @@ from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export, RejectedRow
 from noshow_batch.errors import Fault
-from noshow_batch.exports.suspects import Statement
 from noshow_batch.printable import counted
 from noshow_batch.settings import Calls
 from noshow_batch.vocabulary import Doubt, Standing, fold
@@ -25,9 +24,11 @@ EXPLANATIONS = {
     Doubt.rescheduled: "A word for rescheduled came with a new date. Map it under [source.statuses]",
     Doubt.replaced: "An appointment id has passed to another patient. Check the agenda",
     Doubt.attended: "An appointment is marked as attended before its day. Check the agenda",
-    Doubt.column: "An unused column or an unknown status speaks against it. `noshow ingest --dry-run` names it",
-    Doubt.death: "Another of the patient's appointments was cancelled for a death. If it was theirs, cancel the rest, "
-    "or use `noshow calls record ID deceased`. If not, a confirmation by phone ends the doubt",
+    Doubt.column: "A column that is not used may say that it is off. `noshow ingest --dry-run` names it",
+    Doubt.death: "One of the patient's appointments was cancelled or missed for a death. If it was theirs, cancel the "
+    "rest, or use `noshow calls record ID deceased`. If not, a confirmation by phone ends the doubt",
+    Doubt.stated: "An unused column or an unknown status told of the patient's death, or of a wish not to be phoned. "
+    "If so, use `noshow calls record ID deceased`, or do_not_call. If not, use `noshow calls allow ID`",
     Doubt.stranger: "That export may not be ours",
     Doubt.stale: "It has had no new export. If exports hold only changes, set "
     'mode = "changes" under [source]. If a site has shut for good, use `noshow exports close`',
@@ -60,21 +61,6 @@ def of_export(export: Export, feeds: Feeds, *, lacks_bookings: bool) -> list[Fau
                 "no longer updated. Restore them in the export, or name them under [source.columns]."
             )
             faults.append(Fault("columns", detail))
-    return faults
-
-
-def of_statements(export: Export, statements: list[Statement], people: pd.DataFrame) -> list[Fault]:
-    """`people` are its patients, with their stored marks."""
-    faults = []
-    for statement in statements:
-        marked = set(people.patient_id[people.deceased | people.do_not_call])
-        if lines := sorted(line for patient_id, line in statement.lines.items() if patient_id not in marked):
-            detail = (
-                f"{export.name}: {statement.place} speaks of a death or of not phoning, for "
-                f"{counted(len(lines), 'patient')}, first on line {lines[0]}. Mark them with "
-                f"`noshow calls record ID deceased`, or do_not_call. {statement.cure}."
-            )
-            faults.append(Fault("column", detail))
     return faults
 
 

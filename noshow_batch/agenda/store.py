@@ -17,7 +17,7 @@ from noshow_batch.agenda.patients import People
 from noshow_batch.agenda.repeats import Match
 from noshow_batch.agenda.spans import Span
 from noshow_batch.columns import APPOINTMENT_COLUMNS, PATIENT_DETAILS
-from noshow_batch.db import appointments, exports, journal
+from noshow_batch.db import appointments, exports, journal, statements
 from noshow_batch.db import patients as patient_rows
 from noshow_batch.db.schema import Export, Json
 from noshow_batch.errors import Fault
@@ -63,7 +63,6 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     export.changed_rows = sum(export.counts[name] for name in ("new", "changed", "withdrawn"))
     export.faults = faults.of_export(export, feeds, lacks_bookings=(merged.updated.doubt == Doubt.missing).any())
     export.faults += [Fault("column", f"{export.name}: {detail}.") for detail in valid.faults]
-    export.faults += faults.of_statements(export, valid.statements, people)
     export.last_rows = cuts.last_rows(match.rows, merged.numbers) if judgement.is_snapshot else []
     export.last_appointment = comparison.last_id
     export.last_patient = patient_rows.next_id(db) - 1
@@ -71,6 +70,8 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     exports.add(db, export)
     exports.add_rejected(db, export, comparison.rejected)
     _save_people(db, settings, export, comparison.people, people, match.rows)
+    if valid.statements:
+        statements.add(db, export, pd.DataFrame(valid.statements))
     rows = pd.concat([merged.updated, plain(merged.added)], ignore_index=True) if len(before) else merged.added
     save_changes(db, export, before, rows)
     is_unsettled = merged.updated.missing_in.notna().any() or before.missing_in.notna().any()

@@ -12,7 +12,7 @@ from noshow_batch.calls.desk import Written
 from noshow_batch.calls.entries import SECOND
 from noshow_batch.calls.logbook import Recorded
 from noshow_batch.columns import MARKS
-from noshow_batch.db import exports, forgotten, lists, patients, results
+from noshow_batch.db import exports, forgotten, lists, patients, results, statements
 from noshow_batch.db.results import Slot
 from noshow_batch.db.schema import CallList, Patient
 from noshow_batch.errors import Fault, NoshowError, UsageError
@@ -88,6 +88,7 @@ def allow(db: Session, settings: Settings, patient_id: str) -> None:
         raise UsageError(UNKNOWN_PATIENT)
     if patient:
         patients.lift_marks(patient, exports.last_id(db))
+        statements.dismiss(db, patient)
     if remains:
         remains.do_not_call = remains.deceased = False
     db.commit()

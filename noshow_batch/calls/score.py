@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from noshow_batch.agenda import doubts, faults, vouching
 from noshow_batch.agenda.doubts import Evidence
 from noshow_batch.calls import numbering, resting, restoring, risks, selection
-from noshow_batch.db import exports, lists, results, versions
+from noshow_batch.db import exports, lists, results, statements, versions
 from noshow_batch.db.schema import CallList, Listing, ModelVersion
 from noshow_batch.errors import Fault, kinds
 from noshow_batch.model import stored, train
@@ -36,8 +36,9 @@ def bookings(db: Session, settings: Settings, evidence: Evidence | None, run_dat
     ]
     if not evidence:
         return window.assign(doubt=None)
-    cancellations = lists.cancellations(db, window.patient.unique().tolist())
-    return window.assign(doubt=doubts.of_window(window, evidence, cancellations))
+    patients = window.patient.unique().tolist()
+    stated = doubts.spoken_of(statements.standing(db, patients), settings.source)
+    return window.assign(doubt=doubts.of_window(window, evidence, lists.cancel_reasons(db, patients), stated))
 
 
 def new_list(db: Session, settings: Settings, run_date: date, today: date, version: ModelVersion | None) -> CallList:

@@ -24,6 +24,7 @@ from noshow_batch.db.schema import (
     Patient,
     RejectedRow,
     RiskScore,
+    Statement,
 )
 from noshow_batch.vocabulary import WITHDRAWN
 
@@ -59,6 +60,7 @@ def go_back(db: Session, exports: Sequence[Export]) -> None:
     _restore_patients(db, _earliest(db, first, of_appointments=False), last_patient)
     db.execute(delete(EarlierRow).where(EarlierRow.export >= first))
     db.execute(delete(RejectedRow).where(RejectedRow.export >= first))
+    db.execute(delete(Statement).where(Statement.export >= first, ~Statement.dismissed))
     db.expire_all()
     blocks.repair(db)
 

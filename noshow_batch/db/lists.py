@@ -67,8 +67,8 @@ def window(db: Session, first_day: date, last_day: date) -> pd.DataFrame:
     )
 
 
-def cancellations(db: Session, patients: Sequence[int]) -> pd.DataFrame:
-    """Appointments with a reason for cancelling, after which the patient has neither attended nor confirmed."""
+def cancel_reasons(db: Session, patients: Sequence[int]) -> pd.DataFrame:
+    """Of any appointment, a no-show too, after which the patient has neither attended nor confirmed."""
     visit, known_by = aliased(Appointment), func.coalesce(Appointment.cancelled_at, Appointment.exported_at)
     came_since = exists().where(
         visit.patient == Appointment.patient,

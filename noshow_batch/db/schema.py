@@ -126,6 +126,18 @@ class Patient(Base):
     lifted_after: Mapped[int | None]  # the newest export when the marks were last lifted; only a later one sets them
 
 
+class Statement(Base):
+    """An export told of this patient's death or refusal of calls, but not in a column of marks."""
+
+    __tablename__ = "statements"
+
+    patient: Mapped[int] = _child_of("patients.id", primary_key=True)
+    header: Mapped[str] = mapped_column(primary_key=True)  # blank if it was a status
+    digest: Mapped[str] = mapped_column(primary_key=True)  # of the text
+    export: Mapped[int] = _child_of("exports.id")  # the first that had it
+    dismissed: Mapped[bool]  # by `calls allow`
+
+
 class Appointment(Base):
     __tablename__ = "appointments"
     __table_args__ = (_one_of("status", STATUSES),)

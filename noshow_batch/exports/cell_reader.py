@@ -11,10 +11,24 @@ from noshow_batch import memory, parallel
 from noshow_batch.arrays import Mask
 from noshow_batch.columns import COLUMNS, MARKS, STATUS_COLUMNS, Kind, of_kind, with_parts
 from noshow_batch.errors import Refused
-from noshow_batch.exports import cells, dates, deaths, headers, marks, names, statuses, texts, totals, values
+from noshow_batch.exports import (
+    cells,
+    dates,
+    deaths,
+    headers,
+    marks,
+    names,
+    statements,
+    statuses,
+    suspects,
+    texts,
+    totals,
+    values,
+)
 from noshow_batch.exports.date_texts import DAY
 from noshow_batch.exports.rejects import Problem
 from noshow_batch.exports.senses import Sense
+from noshow_batch.exports.statements import Statement
 from noshow_batch.exports.suspects import Suspicion
 from noshow_batch.exports.table import RawTable
 from noshow_batch.printable import counted
@@ -206,14 +220,15 @@ class Reader:
             nobody = nobody & (rows[name].isna() | rows[name].isin(free_words)).to_numpy()
         return np.asarray(nobody)
 
+    def find_statements(self) -> list[Statement]:
+        keys = [key for key in self._unread if key.startswith(headers.SEARCHED)]
+        sifted = [(key.split(headers.SEARCHED, 2)[2], self._unread.pop(key)) for key in keys]
+        return statements.find(self.rows, sifted, self.status_words.values(), self.marked)
+
     def weigh_suspects(self, has: list[str]) -> Suspicion:
         columns = {name: self._unread.pop(name) for name in list(self._unread) if name.startswith(headers.SUSPECT)}
         assert not self._unread, "a kind of column has no reader"
-        suspicion = Suspicion(self.rows, self.marked, shows_every_booking=self.settings.source.mode == "snapshot")
-        suspicion.weigh_columns(columns, has, self.mark_years)
-        suspicion.weigh_reasons()
-        suspicion.weigh_unknown_statuses(self.status_words.values())
-        return suspicion
+        return suspects.weigh(columns, self.rows, self.marked, has, self.mark_years)
 
     def blank_totals(self) -> None:
         if "previous_no_shows" not in self.rows:

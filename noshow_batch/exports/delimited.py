@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from noshow_batch.arrays import Array
 from noshow_batch.errors import Refused
-from noshow_batch.exports import ending, free_text
+from noshow_batch.exports import ending, statements
 from noshow_batch.exports.headers import HEAD_LINES, Header, complete, likeliest
 from noshow_batch.exports.layout import flatten
 from noshow_batch.exports.table import MAX_CELL_BYTES, RawTable
@@ -68,7 +68,7 @@ def read(start: bytes, rest: Iterator[bytes], source: Source, needed: Sequence[s
     if body.has_quotes:
         lines += _line_breaks_above(table, layout.separator, lines)
     cells = {name: table.column(place) for name, place in (header.positions | header.suspects).items()}
-    cells |= {name: free_text.states_a_mark(table.column(place)) for name, place in header.searched.items()}
+    cells |= {name: statements.sift(table.column(place)) for name, place in header.searched.items()}
     if header.headed:
         cells["text"] = pc.binary_join_element_wise(*table.columns, "\t")
     cells |= {"line": lines, "overflow": _overflows(table, header)}

@@ -14,7 +14,7 @@ from noshow_batch.settings import Source
 HEADER_WITHIN_LINES = 50
 HEAD_LINES = 250  # that show how a file is laid out
 SUSPECT = "?"  # starts the name under which a suspect column is read: ?deceased?ITS HEADER
-FREE_TEXT = "free_text"  # what any other unused column is suspected of being
+SEARCHED = "!"  # and one that is searched for statements: !7!ITS HEADER, with its place
 NAME_PARTS = with_parts("patient_name")
 
 Row = Sequence[str]
@@ -32,7 +32,7 @@ class Header:
     cells: Row
     positions: dict[str, int]  # our name -> place in a row
     suspects: dict[str, int] = field(default_factory=dict)  # unused columns that look as if they matter
-    searched: dict[str, int] = field(default_factory=dict)  # the other unused ones, whose cells may state a mark
+    searched: dict[str, int] = field(default_factory=dict)  # unused columns whose cells may matter
     headed: dict[str, str] = field(default_factory=dict)  # columns that heading lines fill, and their first values
 
     @property
@@ -74,8 +74,10 @@ def likeliest(rows: Sequence[Row], source: Source) -> Header:
 
 def complete(header: Header, rows: Sequence[Row], source: Source, needed: Sequence[str]) -> Header:
     """Raises Refused unless it has what is needed, beyond doubt."""
-    suspects, searched = _unused(header, source)
-    header = replace(header, suspects=suspects, searched=searched, headed=_headed(header, rows, source))
+    unused = _undeclared(header, source)
+    header = replace(
+        header, suspects=_suspects(unused), searched=_searched(unused), headed=_headed(header, rows, source)
+    )
     given = {*header.positions, *header.headed, *defaults(source)}
     if given & set(STATUS_COLUMNS):
         given.add("status")
@@ -94,6 +96,11 @@ def defaults(source: Source) -> dict[str, str]:
     return {ALIASES.get(name, name): value for name, value in source.defaults.items()}
 
 
+def spoken_for(source: Source) -> set[str]:
+    """The keys of the headers that are mapped, or declared unused."""
+    return {names.key(header) for headers in (source.unused, *source.mapped.values()) for header in headers}
+
+
 def missing_mappings(found: dict[str, str], source: Source) -> list[str]:
     keys = set(map(names.key, found.values()))
     return [
@@ -106,11 +113,11 @@ def missing_mappings(found: dict[str, str], source: Source) -> list[str]:
 
 def _match(row: Row, source: Source) -> dict[str, int]:
     positions = _mapped(row, source)
-    spoken_for = {names.key(header) for headers in (source.unused, *source.mapped.values()) for header in headers}
+    taken = spoken_for(source)
     free = {
         place: meanings
         for place, cell in enumerate(row)
-        if len(cell) < 80 and (meanings := names.meanings(cell)) and names.key(cell) not in spoken_for
+        if len(cell) < 80 and (meanings := names.meanings(cell)) and names.key(cell) not in taken
     }
     for column in COLUMNS.values():
         # A needed column that is mapped is never guessed; an optional one whose mapping finds nothing may be.
@@ -192,18 +199,28 @@ def _covers(pair: Header, single: Header, second_line: Row) -> bool:
     return pair.positions == single.positions and any(re.search(r"\w", cell) for cell in second_line[1:])
 
 
-def _unused(header: Header, source: Source) -> tuple[dict[str, int], dict[str, int]]:
-    """The suspects, and the columns to be searched. One that is declared unused is neither."""
-    declared, suspects, searched = set(map(names.key, source.unused)), {}, {}
-    for place, cell in enumerate(header.cells):
-        shown = " ".join(cell.split())[:40]
-        if not shown or place in header.positions.values() or names.key(cell) in declared:
-            continue
-        if name := names.suspected(cell):
-            suspects[f"{SUSPECT}{name}{SUSPECT}{shown}"] = place
-        if name not in MARKS and not names.is_about_others(cell):
-            searched[f"{SUSPECT}{FREE_TEXT}{SUSPECT}{shown}"] = place
-    return suspects, searched
+def _undeclared(header: Header, source: Source) -> dict[int, str]:
+    """The unused columns' headers by place, less those that are declared unused."""
+    declared = set(map(names.key, source.unused))
+    return {
+        place: " ".join(cell.split())
+        for place, cell in enumerate(header.cells)
+        if place not in header.positions.values() and cell.strip() and names.key(cell) not in declared
+    }
+
+
+def _suspects(unused: dict[int, str]) -> dict[str, int]:
+    return {
+        f"{SUSPECT}{name}{SUSPECT}{cell}": place for place, cell in unused.items() if (name := names.suspected(cell))
+    }
+
+
+def _searched(unused: dict[int, str]) -> dict[str, int]:
+    return {
+        f"{SEARCHED}{place}{SEARCHED}{cell}": place
+        for place, cell in unused.items()
+        if names.suspected(cell) not in MARKS and not names.is_about_others(cell)
+    }
 
 
 def _headed(header: Header, rows: Sequence[Row], source: Source) -> dict[str, str]:

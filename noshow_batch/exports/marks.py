@@ -14,7 +14,6 @@ from noshow_batch.vocabulary import fold, split_words
 CLEAR_YES = set(map(fold, words.MARKS["yes"] + words.STATUSES["cancelled"]))
 ACTIVE = set(map(fold, words.MARKS["active"]))
 CLEAR_NO = set(map(fold, words.MARKS["no"])) | ACTIVE
-A_WORD = r"[^\W\d_]{5}"  # and no code, which may stand for anything
 
 
 class Marks(NamedTuple):
@@ -29,19 +28,28 @@ def read(cells: pa.ChunkedArray, years: range, sense: Sense) -> Marks:
     is_date = _are_dates(texts, years)
     is_stand_in = _are_dates(texts, range(1, 10_000)) & ~is_date
     marked, unclear = np.zeros(len(texts) + 1, bool), np.zeros(len(texts) + 1, bool)
+    read_answer = _state_is_a_death if sense == Sense.STATES else values.yes_no
     for place, text in enumerate(texts):
-        answer = True if is_date[place] else values.yes_no(text)
+        answer = True if is_date[place] else read_answer(text)
         if answer is None and (is_stand_in[place] or _is_a_clear_no(text, sense)):
             continue
         if answer is None and sense == Sense.PERMISSION:
             answer = senses.answer(split_words(text))
-        if answer is None and sense == Sense.STATES and re.search(A_WORD, text):
-            answer = deaths.is_the_patients(text)
         if answer is not None:
             marked[place] = answer != (sense == Sense.PERMISSION)
         else:
             marked[place], unclear[place] = True, fold(text) not in CLEAR_YES
     return Marks(marked[column.codes], unclear[column.codes])
+
+
+def _state_is_a_death(text: str) -> bool | None:
+    """None for a code: F and V may be false and true, or Fallecido and Vivo."""
+    if fold(text) in ("f", "v", "t"):
+        return None
+    answer = values.yes_no(text)
+    if answer is None and re.search(r"[^\W\d_]{4}", text):
+        return deaths.is_the_patients(text)
+    return answer
 
 
 def _is_a_clear_no(text: str, sense: Sense) -> bool:

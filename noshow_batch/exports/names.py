@@ -72,9 +72,7 @@ def is_a_plain_denial(header: str) -> bool:
 
 
 def sense(column: str, header: str) -> senses.Sense:
-    found = senses.of(column, _words(header))
-    holds_states = column == "deceased" and found == senses.Sense.UNSTATED and suspected(header) == "patient_state"
-    return senses.Sense.STATES if holds_states else found
+    return senses.of(column, _words(header))
 
 
 def begins_any(terms: tuple[str, ...], stems: list[str]) -> bool:

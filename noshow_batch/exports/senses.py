@@ -30,6 +30,7 @@ _PHONE = re.compile(_any_of("phone"))
 _OTHER_CONTACT = re.compile(_any_of("other_contact"))
 _ENABLED = re.compile(_any_of("enabled"))
 _DEATH = re.compile(_any_of("death"))
+_STATES = re.compile(_any_of("states"))
 _NAMES = {"deceased": _DEATH, "cancelled": re.compile(_any_of("cancellation"))}
 _REVERSES = {"deceased": re.compile(_any_of("alive")), "cancelled": re.compile(_any_of("standing"))}
 _NEUTRAL = set(map(fold, words.QUALIFIERS["patient"] + words.SENSES["neutral"]))
@@ -40,7 +41,11 @@ def of(column: str, header: Words) -> Sense:
     is_negated = any(map(_NEGATION.match, header))
     if column in _REVERSES:
         is_reversed = any(map(_REVERSES[column].match, header)) and not is_negated
-        return Sense.PERMISSION if is_reversed and not any(map(_NAMES[column].match, header)) else Sense.UNSTATED
+        if any(map(_NAMES[column].match, header)):
+            return Sense.UNSTATED
+        if is_reversed:
+            return Sense.PERMISSION
+        return Sense.STATES if column == "deceased" and any(map(_STATES.match, header)) else Sense.UNSTATED
     telling = [word for word in header if word not in _NEUTRAL]
     if any(_NEGATION.fullmatch(word) and _REFUSAL.match(following) for word, following in pairwise(telling)):
         return Sense.PERMISSION  # Sin oposición

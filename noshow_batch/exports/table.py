@@ -8,7 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 from python_calamine import CellError
 
-from noshow_batch.exports import free_text
+from noshow_batch.exports import statements
 from noshow_batch.exports.ending import Ending
 from noshow_batch.exports.headers import Header
 
@@ -17,7 +17,7 @@ MAX_CELL_BYTES = 10_000
 
 @dataclass(frozen=True)
 class RawTable:
-    """`cells` also has `line`, the header's suspects, and whether each of its searched cells states a mark.
+    """`cells` also has `line`, and the header's suspects and searched columns, the latter sifted.
 
     It may have `sheet`, and `overflow` for rows too wide.
     """
@@ -53,7 +53,7 @@ def from_rows(header: Header, rows: Sequence[Sequence[object]], first_line: int)
     columns = {name: _texts([row[place] for row in rows]) for name, place in places.items()}
     for name, place in header.searched.items():
         texts = [row[place] if type(row[place]) is str else None for row in rows]
-        columns[name] = free_text.states_a_mark(pa.array(texts, pa.string()))
+        columns[name] = statements.sift(pa.array(texts, pa.string()))
     if header.headed:
         columns["text"] = _texts(["\t".join(map(cell_text, row)) for row in rows])
     return pa.table(columns | {"line": pa.array(range(first_line, first_line + len(rows)), pa.int32())})

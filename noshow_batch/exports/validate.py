@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from noshow_batch.arrays import Mask
 from noshow_batch.columns import COLUMNS
 from noshow_batch.errors import Refused
-from noshow_batch.exports import decoding, headers, layout, rejects, statuses, texts
+from noshow_batch.exports import decoding, headers, layout, rejects, statements, statuses, texts
 from noshow_batch.exports.cell_reader import Reader
 from noshow_batch.exports.ending import Ending
-from noshow_batch.exports.suspects import Statement
+from noshow_batch.exports.statements import Statement
 from noshow_batch.exports.table import MAX_CELL_BYTES, RawTable
 from noshow_batch.moments import have_times
 from noshow_batch.settings import Settings
@@ -36,7 +36,7 @@ class Validated:
     unreadable: dict[str, int]  # optional values left missing, by column
     notes: list[str]
     faults: list[str]  # that last as long as it is its feed's newest
-    statements: list[Statement]  # faults too, unless their patients are stored with a mark
+    statements: list[Statement]
     free_slots: int
     understood: dict[str, str]  # for --dry-run
 
@@ -57,8 +57,9 @@ def validate(
     reader.read_statuses(raw.headers)
     reader.blank_totals()
     columns = [*_columns(reader.rows, raw.headers), *reader.marked]
+    stated = reader.find_statements()
     suspicion, free = reader.weigh_suspects(columns), reader.free_slots()
-    rows = reader.rows.assign(suspect=suspicion.doubted)
+    rows = reader.rows.assign(suspect=suspicion.rows)
     if raw.is_guessed_text:
         decoding.refuse_garbled([*raw.headers.values(), *raw.unused], rows)
     texts.refuse_ids_that_would_merge(rows, raw.headers)
@@ -85,11 +86,12 @@ def validate(
             *reader.notes,
             *_unused_settings(rows, settings),
             *suspicion.notes,
+            *statements.notes_on(stated),
             *raw.notes,
             *headers.missing_mappings(raw.headers, settings.source),
         ],
         faults=suspicion.faults,
-        statements=suspicion.statements,
+        statements=stated,
         free_slots=int(free.sum()),
         understood=_understood(raw, reader, good) if dry_run else {},
     )

@@ -233,9 +233,9 @@ def test_the_same_bytes_are_fresh_only_while_no_bookings_day_has_passed(lite):
 
 def test_a_booking_whose_status_becomes_unknown_is_in_doubt_until_it_is_read(clinic):
     clinic.run(MON, week())
-    clinic.run(TUE, [week()[0] | {"status": "Exitus"}, *week()[1:]], status=3)
+    clinic.run(TUE, [week()[0] | {"status": "Ingreso"}, *week()[1:]], status=3)
     assert printed(clinic, TUE)[1] == {"P4-0": "unreadable"}
-    clinic.set(source__statuses={"Exitus": "cancelled"})
+    clinic.set(source__statuses={"Ingreso": "cancelled"})
     clinic.run(TUE)
     assert printed(clinic, TUE) == (patients(day_of(WED)[1:]), {})
 
@@ -471,6 +471,7 @@ def test_a_no_show_for_a_death_is_a_doubt_too_which_a_confirmation_ends(lite, sa
     with lite.at(MON, "09:00"):
         lite("calls", "record", "P1", "confirmed", status=None)
         lite.run(MON)
+    assert printed(lite, MON) == ({"P1", "P2"}, {})
 
 
 def test_a_cancellation_for_a_death_leaves_the_patients_bookings_in_doubt_until_that_is_settled(clinic):
@@ -482,7 +483,7 @@ def test_a_cancellation_for_a_death_leaves_the_patients_bookings_in_doubt_until_
     ]
     booked = [visit(n, WED, cancel_reason="", cancelled_at="") for n in (1, 2, 3)]
     clinic.run(MON, cancelled + booked)
-    assert "cancelled for a death" in clinic.run(TUE, booked, status=3).err
+    assert "or missed for a death" in clinic.run(TUE, booked, status=3).err
     assert printed(clinic, TUE) == ({"P2", "P3"}, {"P1": "death"})
     assert "se anuló por fallecimiento" in clinic.page(TUE)
     clinic("calls", "record", "P1", "deceased")

@@ -96,11 +96,14 @@ def test_other_languages_need_no_mapping(lite, header, day):
 
 
 @pytest.mark.parametrize(
-    ("header", "cure"), [("Situación vital", {"deceased": "Situación vital"}), ("Cita desprogramada por", None)]
+    ("header", "cell", "cure"),
+    [("Situación vital", "Fallecido", {"deceased": "Situación vital"}), ("Cita desprogramada por", "Admisión", None)],
 )
-def test_an_unused_column_that_could_list_the_wrong_patient_is_a_fault_until_it_is_dealt_with(clinic, header, cure):
+def test_an_unused_column_that_could_list_the_wrong_patient_is_a_fault_until_it_is_dealt_with(
+    clinic, header, cell, cure
+):
     clinic.set(source__every_days=2)
-    clinic.export([visit(1, WED, **{header: "Fallecido"}), visit(2, WED)])
+    clinic.export([visit(1, WED, **{header: cell}), visit(2, WED)])
     for day in (MON, TUE):
         assert f'"{header}" is not used' in clinic.run(day, status=3).err
     assert clinic.sql("SELECT patient_id, doubt FROM v_call_list ORDER BY 1") == [("P1", "column"), ("P2", None)]

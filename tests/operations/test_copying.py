@@ -17,7 +17,7 @@ def used(clinic):
     """With something in every table but `distances`."""
     clinic.set(delivery__handover=["true"], calls__threshold=0)
     odd = visit("odd", WED, patient_name='Ștefan "O,\\N', remarks="a\\b", distance_km=0.1)
-    clinic.ingest([*history(), *AGENDA, odd], MON)
+    clinic.ingest([*history(), *AGENDA, odd, visit("dead", "2026-01-05", "no_show", Notas="Exitus")], MON)
     clinic.tonight(MON, [*AGENDA[:-1], AGENDA[-1] | {"age": 21}, odd, visit("bad", "2026-01-05", "??")])
     clinic.fill_in(MON, {"P1": "No llamar más", "P2": "Anula"})
     with clinic.at(MON, "10:00"):

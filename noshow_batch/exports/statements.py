@@ -1,0 +1,90 @@
+"""Deaths and refusals of calls that an export states where no mark is read: in an unused column, or as a status."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noshow_batch.exports import deaths, words
+from noshow_batch.printable import counted
+from noshow_batch.vocabulary import fold, unaccented
+
+AS_A_STATUS = ""  # in place of a header
+_SPELLINGS = {"a": "[aáàã]", "e": "[eéèê]", "i": "[ií]", "o": "[oóòõ]", "u": "[uú]", " ": r"\s+"}
+
+
+class Statement(NamedTuple):
+    patient_id: str
+    line: int
+    header: str
+    digest: str  # the text is not kept, but is known when it comes again
+
+
+def _any_of(group: str) -> str:
+    """With or without accents: taking those off a million cells would be slow."""
+    plain = map(unaccented, words.STATEMENTS[group])
+    return "|".join("".join(_SPELLINGS.get(letter, letter) for letter in phrase) for phrase in plain)
+
+
+def _as_a_clause(group: str) -> str:
+    aside, gap, end = f"(?:{_any_of('asides')})", "[\\s:\u00a0]", r"[-,.;()|*!¡\r\n]"
+    return f"(?:^|{end}){gap}*(?:{aside}{gap}+)*(?:{_any_of(group)})(?:{gap}+{aside})*{gap}*(?:$|{end})"
+
+
+_REFUSAL = f"(?i){_as_a_clause('refusals')}"
+_WORTH_READING = f"{_REFUSAL}|{_as_a_clause('deaths')}|{_any_of('anywhere')}"
+
+
+def sift(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
+    """Only the few cells of an unused column that may state one are kept."""
+    return pc.if_else(pc.match_substring_regex(cells, _WORTH_READING), cells, None)
+
+
+def is_one(text: str) -> bool:
+    """Of a cell that was kept."""
+    return deaths.is_the_patients(text) or bool(re.search(_REFUSAL, text))
+
+
+def find(
+    rows: pd.DataFrame,
+    sifted: Iterable[tuple[str, pa.ChunkedArray]],
+    statuses: Iterable[pd.Categorical],
+    marked: Mapping[str, list[str]],
+) -> list[Statement]:
+    """`sifted` are the unused columns, with their headers. Patients whom the export marks are left out."""
+    found = []
+    for header, cells in sifted:
+        if cells.null_count < len(cells):
+            found += _stated(rows, header, cells.to_pandas(), is_one)
+    is_unknown = rows.status.isna().to_numpy()
+    if is_unknown.any():
+        for column in statuses:
+            found += _stated(rows, AS_A_STATUS, pd.Series(column).where(is_unknown), deaths.is_the_patients)
+    if not found:
+        return []
+    settled = {patient_id for patients in marked.values() for patient_id in patients}
+    return [statement for statement in found if statement.patient_id not in settled]
+
+
+def notes_on(found: list[Statement]) -> list[str]:
+    notes = []
+    for header in dict.fromkeys(statement.header for statement in found):
+        lines = [statement.line for statement in found if statement.header == header]
+        place = "an unknown status" if header == AS_A_STATUS else f'its unused column "{header}"'
+        notes.append(
+            f"{place} tells of a death or a wish not to be phoned in {counted(len(lines), 'row')}, first on line "
+            f"{min(lines)}. Any bookings of those patients are in doubt"
+        )
+    return notes
+
+
+def _stated(rows: pd.DataFrame, header: str, texts: pd.Series, counts: Callable[[str], bool]) -> list[Statement]:
+    stating = texts.isin(list(filter(counts, texts.dropna().unique()))).to_numpy() & rows.patient_id.notna().to_numpy()
+    return [
+        Statement(patient_id, line, header, f"{zlib.crc32(fold(text).encode()):08x}")
+        for patient_id, line, text in zip(rows.patient_id[stating], rows.line[stating], texts[stating], strict=True)
+    ]
