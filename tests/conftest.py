@@ -15,6 +15,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+if postgres.memory_has_room():  # waiting for the disk takes a tenth of the time
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(postgres.MEMORY))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -13,6 +13,10 @@ import psycopg
 MEMORY = Path("/dev/shm")  # the tests make hundreds of databases
 
 
+def memory_has_room():
+    return MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 6 << 30
+
+
 def binaries():
     """The folder of initdb and pg_ctl, or None."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
@@ -28,7 +32,7 @@ def free_port():
 
 class Server:
     def __init__(self, durable=False, password="throwaway-secret"):
-        in_memory = not durable and MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 6 << 30
+        in_memory = not durable and memory_has_room()
         self.folder = Path(tempfile.mkdtemp(prefix="noshow-pg-", dir=MEMORY if in_memory else None))
         self.port, self.password = free_port(), password
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root
