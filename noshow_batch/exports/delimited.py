@@ -68,7 +68,8 @@ def read(start: bytes, rest: Iterator[bytes], source: Source, needed: Sequence[s
     if body.has_quotes:
         lines += _line_breaks_above(table, layout.separator, lines)
     cells = {name: table.column(place) for name, place in (header.positions | header.suspects).items()}
-    cells |= {name: statements.sift(table.column(place)) for name, place in header.searched.items()}
+    for name, place in header.searched.items():
+        cells[name] = statements.sift(table.column(place).combine_chunks())
     if header.headed:
         cells["text"] = pc.binary_join_element_wise(*table.columns, "\t")
     cells |= {"line": lines, "overflow": _overflows(table, header)}

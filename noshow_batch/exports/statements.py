@@ -39,8 +39,8 @@ _REFUSAL = f"(?i){_as_a_clause('refusals')}"
 _WORTH_READING = f"{_REFUSAL}|{_as_a_clause('deaths')}|{_any_of('anywhere')}"
 
 
-def sift(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
-    """Only the few cells of an unused column that may state one are kept."""
+def sift(cells: pa.Array) -> pa.Array:
+    """Keep only the few cells of an unused column that may state one. Arrow would compile this for each chunk."""
     return pc.if_else(pc.match_substring_regex(cells, _WORTH_READING), cells, None)
 
 
