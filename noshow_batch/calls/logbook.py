@@ -1,5 +1,6 @@
 """A file for each list with the calls that `calls record` took, so that a restored database gets them back."""
 
+from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 
@@ -51,10 +52,13 @@ def append(settings: Settings, call: Recorded) -> None:
         raise Refused(f"Nothing was recorded in {path.name}: {error}") from None
 
 
-def remove_patient(settings: Settings, path: Path, patient_id: str) -> None:
+def remove_patient(settings: Settings, path: Path, patient_id: str, reword: Callable[[str], str]) -> None:
+    """`reword` takes them out of a note on someone else."""
     calls = read(path)
-    if any(call.patient_id == patient_id for call in calls):
-        _write(settings, path, [call for call in calls if call.patient_id != patient_id])
+    others = [call for call in calls if call.patient_id != patient_id]
+    kept = [call.model_copy(update={"note": call.note and reword(call.note)}) for call in others]
+    if kept != calls:
+        _write(settings, path, kept)
 
 
 def store(db: Session, subject: Subject, call: Recorded) -> bool:

@@ -49,16 +49,21 @@ def revise(path: Path, rows: Rows, words: Words, languages: list[Words]) -> byte
 
 
 def without_patient(path: Path, patient_id: str, languages: list[Words]) -> bytes:
-    """Their rows are emptied. Outside our table, a mere number is not enough to tell whose a row is."""
+    """Their rows of our table are emptied. Anywhere else, a row that names them may be about others too."""
     book = _open(path)
     for page in book:
         for line, (names, row) in enumerate(with_names(list(page.values), languages), 1):
-            record = row[names.index("record")] if names else None
-            is_their_number = isinstance(record, int | float) and cell_text(record) == patient_id.lstrip("0")
-            if is_their_number or any(isinstance(cell, str) and cell.strip() == patient_id for cell in row):
+            if names and _is_record(row[names.index("record")], patient_id):
                 for cell in (cell for cell in page[line] if cell.value is not None or cell.comment):
                     cell.value = cell.comment = None
     return _saved(book)
+
+
+def _is_record(value: object, patient_id: str) -> bool:
+    """Made into a number, it has lost its zeros."""
+    if isinstance(value, int | float):
+        return cell_text(value) == patient_id.lstrip("0")
+    return cell_text(value).strip() == patient_id
 
 
 def _revise_row(row: dict[str, Any], own: dict[str, object], words: Words, *, struck: bool) -> None:

@@ -1,9 +1,10 @@
 """Deleting: the synthetic clinic, one patient, and what is past its retention."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-from sqlalchemy import delete, exists, or_, select, update
+from sqlalchemy import delete, exists, inspect, or_, select, update
 from sqlalchemy.orm import Session
 
 from noshow_batch.columns import PATIENT_DETAILS
@@ -40,6 +41,17 @@ def synthetic(db: Session) -> list[date]:
 def patient(db: Session, patient_id: str) -> None:
     """Their appointments, scores, results and blocks go by cascade and trigger, in any release's schema."""
     db.execute(delete(Patient).filter_by(patient_id=patient_id))
+
+
+def reword_notes(db: Session, reword: Callable[[str], str]) -> None:
+    """In any release's schema."""
+    connection = db.connection()
+    for table in (CallResult, CallAttempt):
+        if inspect(connection).has_table(table.__tablename__):
+            for note in filter(None, connection.scalars(select(table.note).distinct()).all()):
+                if reword(note) != note:
+                    connection.execute(update(table).filter_by(note=note).values(note=reword(note)))
+    db.expire_all()
 
 
 def scrub(db: Session) -> None:

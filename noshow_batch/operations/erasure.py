@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 
 from markupsafe import escape
@@ -28,8 +29,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     listed_on = set(lists.dates_with(db, patient.id)) if patient else set()
     if patient:
         forgotten.add(db, patient, now.date())
-    erase.patient(db, patient_id)
-    quotes.clear(db.connection())
+    _erase(db, patient_id)
     blocks.repair(db)
     db.commit()
 
@@ -46,8 +46,7 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
     for copy in migrate.copies(url):
         files.discard_drafts(copy.parent)
         with connect(settings, URL.create("sqlite", database=str(copy))) as connection, Session(connection) as old:
-            erase.patient(old, patient_id)
-            quotes.clear(old.connection())
+            _erase(old, patient_id)
             erase.scrub(old)
     erase.scrub(db)
     if stuck:
@@ -56,6 +55,12 @@ def forget(db: Session, settings: Settings, patient_id: str, now: datetime) -> i
             "Close any workbook of ours that is open, and correct, delete or move the rest. Then run this again."
         )
     return len(call_lists)
+
+
+def _erase(db: Session, patient_id: str) -> None:
+    erase.patient(db, patient_id)
+    erase.reword_notes(db, partial(traces.without, patient_id=patient_id))
+    quotes.clear(db.connection())
 
 
 def _remove_pages(settings: Settings, patient_id: str, listed_on: set[date]) -> set[date]:
@@ -67,11 +72,15 @@ def _remove_pages(settings: Settings, patient_id: str, listed_on: set[date]) -> 
         if (
             (is_list and day in listed_on)
             or not page.exists()
-            or f">{escape(patient_id)}<".encode() in page.read_bytes()
+            or _names(page.read_text("utf-8", "replace"), patient_id)
         ):
             path.unlink()
             dates |= {day} if day and is_list else set()
     return dates
+
+
+def _names(page: str, patient_id: str) -> bool:
+    return f">{escape(patient_id)}<" in page or traces.without(page, patient_id) != page
 
 
 def _clear_folder(settings: Settings, patient_id: str) -> list[Path]:
@@ -79,7 +88,7 @@ def _clear_folder(settings: Settings, patient_id: str) -> list[Path]:
     languages, stuck = Words.every(settings), []
     for path in folder.logbooks(settings):
         try:
-            logbook.remove_patient(settings, path, patient_id)
+            logbook.remove_patient(settings, path, patient_id, partial(traces.without, patient_id=patient_id))
         except (Refused, OSError):
             stuck.append(path)
     workbooks = [path for path in folder.workbooks(settings) if traces.may_name(path, patient_id, languages)]

@@ -741,17 +741,31 @@ def with_a_sheet(path, *cells, state="visible"):
     book.save(path)
 
 
-def test_forget_empties_only_rows_that_are_surely_the_patients_and_names_the_rest(lite):
+def test_forget_empties_only_the_patients_own_rows_and_names_the_rest(lite):
     lite.tonight(MON, [person(1) | {"patient_id": "040"}, person(2, age=40), person(3)])
     type_into(lite.workbook(MON), {"P3": 40}, "Notas")
-    with_a_sheet(lite.workbook(MON), "040", "Nombre1", state="hidden")
-    with_a_sheet(copy := shutil.copy(lite.workbook(MON), lite.out / "Mari.xlsx"), 40, "llamadas")
-    with_a_sheet(theirs := lite.out / "resumen.xlsx", "040", "Nombre1")
+    own_sheet, noted = (shutil.copy(lite.workbook(MON), lite.out / name) for name in ("Ana.xlsx", "Mari.xlsx"))
+    with_a_sheet(own_sheet, "040", "llamadas", state="hidden")
+    type_into(noted, {"P2": "040"}, "Notas")
+    with_a_sheet(theirs := lite.out / "resumen.xlsx", 40, "Nombre1")
     content = theirs.read_bytes()
-    assert "named in: Mari.xlsx, resumen.xlsx." in lite("forget", "040", status=1).err
+    assert "named in: Ana.xlsx, Mari.xlsx, resumen.xlsx." in lite("forget", "040", status=1).err
     assert theirs.read_bytes() == content
-    kept = str([list(page.values) for page in openpyxl.load_workbook(copy)])
-    assert [word for word in ("Nombre1", "Nombre2", "Nombre3", "llamadas") if word not in kept] == ["Nombre1"]
+    for path in (own_sheet, noted, lite.workbook(MON)):
+        kept = str([list(page.values) for page in openpyxl.load_workbook(path)])
+        assert [name for name in ("Nombre1", "Nombre2", "Nombre3") if name in kept] == ["Nombre2", "Nombre3"]
+        assert ("llamadas" in kept) == (path == own_sheet)
+
+
+def test_forget_takes_the_record_number_out_of_notes_on_others(clinic):
+    clinic.tonight(MON, [person(1) | {"patient_id": "0070100"}, person(2)])
+    with clinic.at(MON, "09:00"):
+        clinic("calls", "record", "P2", "cancelled", "--note", "viene con NHC 0070100, 2 veces")
+        clinic("forget", "0070100")
+    for view in ("v_call_attempts", "v_call_results"):
+        assert clinic.sql(f"SELECT note FROM {view}") == [("viene con NHC …, 2 veces",)]
+    kept = [str(workbook_rows(path)) if path.suffix == ".xlsx" else path.read_text() for path in clinic.out.iterdir()]
+    assert not any("70100" in text for text in kept)
 
 
 def test_forget_finds_a_long_record_number_inside_other_text_and_archives(lite):
