@@ -375,12 +375,15 @@ def find(context: Context, text: Annotated[str, Argument(help="A phone, a name o
 
 @calls.command()
 def allow(context: Context, patient_id: PatientId) -> None:
-    """Lift a do-not-call or deceased mark, or dismiss what an export has stated."""
+    """Lift a do-not-call or deceased mark or, if there is none, dismiss what an export has stated."""
     from noshow_batch.calls import by_hand
 
     with _database(context) as (db, settings, _):
-        by_hand.allow(db, settings, patient_id.strip())
-    _say("The patient can be listed again, unless an export marks them anew.")
+        has_dismissed = by_hand.allow(db, settings, patient_id.strip())
+    if has_dismissed:
+        _say("What exports have stated of the patient is dismissed. A different text will raise the doubt again.")
+    else:
+        _say("The patient can be listed again, unless an export marks them anew.")
 
 
 @app.command()

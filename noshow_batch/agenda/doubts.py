@@ -8,7 +8,7 @@ import pandas as pd
 from noshow_batch.agenda.feeds import Feeds
 from noshow_batch.agenda.spans import Span
 from noshow_batch.db.schema import Export
-from noshow_batch.exports import deaths, headers, names
+from noshow_batch.exports import deaths, names
 from noshow_batch.moments import was_recorded_ahead
 from noshow_batch.settings import Settings, Source
 from noshow_batch.vocabulary import ATTENDED, BOOKED, Doubt, Standing
@@ -47,8 +47,8 @@ def of_window(window: pd.DataFrame, evidence: Evidence, reasons: pd.DataFrame, s
 
 
 def spoken_of(statements: pd.DataFrame, source: Source) -> pd.Series:
-    """The patients of these statements, less those made in a column that has since been mapped or declared unused."""
-    return statements.patient[~statements.header.map(names.key).isin(headers.spoken_for(source))]
+    """The patients of these statements, less those made in a column that has since been declared unused."""
+    return statements.patient[~statements.header.map(names.key).isin(set(map(names.key, source.unused)))]
 
 
 def _may_have_died(reasons: pd.DataFrame) -> pd.Series:

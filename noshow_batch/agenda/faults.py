@@ -28,7 +28,8 @@ EXPLANATIONS = {
     Doubt.death: "One of the patient's appointments was cancelled or missed for a death. If it was theirs, cancel the "
     "rest, or use `noshow calls record ID deceased`. If not, a confirmation by phone ends the doubt",
     Doubt.stated: "An unused column or an unknown status told of the patient's death, or of a wish not to be phoned. "
-    "If so, use `noshow calls record ID deceased`, or do_not_call. If not, use `noshow calls allow ID`",
+    "The column doubt of v_scores shows whose. If it is right, use `noshow calls record ID deceased`, or do_not_call. "
+    "If not, use `noshow calls allow ID`",
     Doubt.stranger: "That export may not be ours",
     Doubt.stale: "It has had no new export. If exports hold only changes, set "
     'mode = "changes" under [source]. If a site has shut for good, use `noshow exports close`',

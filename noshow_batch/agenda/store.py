@@ -72,6 +72,8 @@ def store(db: Session, settings: Settings, arrival: Arrival, valid: Validated, f
     _save_people(db, settings, export, comparison.people, people, match.rows)
     if valid.statements:
         statements.add(db, export, pd.DataFrame(valid.statements))
+    if len(comparison.renumbered):
+        statements.pass_on(db, export, comparison.renumbered)
     rows = pd.concat([merged.updated, plain(merged.added)], ignore_index=True) if len(before) else merged.added
     save_changes(db, export, before, rows)
     is_unsettled = merged.updated.missing_in.notna().any() or before.missing_in.notna().any()

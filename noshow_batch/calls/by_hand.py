@@ -81,17 +81,21 @@ def record(db: Session, settings: Settings, call: Call, run_date: date | None, n
     return Receipt(written, [slot.starts_at for slot in covered])
 
 
-def allow(db: Session, settings: Settings, patient_id: str) -> None:
+def allow(db: Session, settings: Settings, patient_id: str) -> bool:
+    """Lift their marks or, if they have none, dismiss what exports have stated. Returns whether it did the latter."""
     collection.collect(db, settings)  # or an entry not yet read would bring the mark back
     patient, remains = patients.get(db, patient_id), forgotten.get(db, patient_id)
     if not (patient or remains):
         raise UsageError(UNKNOWN_PATIENT)
+    dismissed = 0
     if patient:
+        if not (patient.deceased or patient.do_not_call):
+            dismissed = statements.dismiss(db, patient)
         patients.lift_marks(patient, exports.last_id(db))
-        statements.dismiss(db, patient)
     if remains:
         remains.do_not_call = remains.deceased = False
     db.commit()
+    return dismissed > 0
 
 
 def _call_back(db: Session, patient: Patient, result: str, now: datetime) -> tuple[date | None, list[Slot]]:

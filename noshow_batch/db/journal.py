@@ -150,9 +150,10 @@ def _restore_patients(db: Session, earlier: pd.DataFrame, last_id: int) -> None:
 
 
 def _is_needed() -> ColumnElement[bool]:
-    """Of a patient: they have an appointment or a result, or a mark that was set or lifted by hand."""
+    """Of a patient: they have an appointment, a result or a statement, or a mark that was set or lifted by hand."""
     by_hand = [getattr(Patient, f"{mark}_by_hand").is_not(None) for mark in MARKS]
     by_hand.append(Patient.lifted_after.is_not(None))
     return or_(
-        *(exists().where(table.patient == Patient.id) for table in (Appointment, CallAttempt, CallResult)), *by_hand
+        *(exists().where(table.patient == Patient.id) for table in (Appointment, CallAttempt, CallResult, Statement)),
+        *by_hand,
     )

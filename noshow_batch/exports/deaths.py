@@ -3,9 +3,7 @@
 import re
 
 from noshow_batch.exports import names, senses, words
-from noshow_batch.vocabulary import fold, split_words
-
-_RELATIVES = set(map(fold, words.OTHER["relatives"]))
+from noshow_batch.vocabulary import split_words
 
 
 def is_the_patients(text: str) -> bool:
@@ -16,7 +14,7 @@ def is_the_patients(text: str) -> bool:
 
 
 def _is_about_a_relative(clause: tuple[str, ...]) -> bool:
-    return not _RELATIVES.isdisjoint(clause) and not names.begins_any(clause, words.OTHER["informing"])
+    return not names.RELATIVES.isdisjoint(clause) and not names.begins_any(clause, words.OTHER["informing"])
 
 
 def _is_denied(terms: tuple[str, ...]) -> bool:

@@ -12,6 +12,7 @@ from noshow_batch.exports import headings, names
 from noshow_batch.settings import Source
 
 HEADER_WITHIN_LINES = 50
+LONGEST_HEADER = 200
 HEAD_LINES = 250  # that show how a file is laid out
 SUSPECT = "?"  # starts the name under which a suspect column is read: ?deceased?ITS HEADER
 SEARCHED = "!"  # and one that is searched for statements: !7!ITS HEADER, with its place
@@ -96,11 +97,6 @@ def defaults(source: Source) -> dict[str, str]:
     return {ALIASES.get(name, name): value for name, value in source.defaults.items()}
 
 
-def spoken_for(source: Source) -> set[str]:
-    """The keys of the headers that are mapped, or declared unused."""
-    return {names.key(header) for headers in (source.unused, *source.mapped.values()) for header in headers}
-
-
 def missing_mappings(found: dict[str, str], source: Source) -> list[str]:
     keys = set(map(names.key, found.values()))
     return [
@@ -113,11 +109,11 @@ def missing_mappings(found: dict[str, str], source: Source) -> list[str]:
 
 def _match(row: Row, source: Source) -> dict[str, int]:
     positions = _mapped(row, source)
-    taken = spoken_for(source)
+    spoken_for = {names.key(header) for headers in (source.unused, *source.mapped.values()) for header in headers}
     free = {
         place: meanings
         for place, cell in enumerate(row)
-        if len(cell) < 80 and (meanings := names.meanings(cell)) and names.key(cell) not in taken
+        if len(cell) < 80 and (meanings := names.meanings(cell)) and names.key(cell) not in spoken_for
     }
     for column in COLUMNS.values():
         # A needed column that is mapped is never guessed; an optional one whose mapping finds nothing may be.
@@ -203,7 +199,7 @@ def _undeclared(header: Header, source: Source) -> dict[int, str]:
     """The unused columns' headers by place, less those that are declared unused."""
     declared = set(map(names.key, source.unused))
     return {
-        place: " ".join(cell.split())
+        place: " ".join(cell.split())[:LONGEST_HEADER]
         for place, cell in enumerate(header.cells)
         if place not in header.positions.values() and cell.strip() and names.key(cell) not in declared
     }
@@ -219,7 +215,7 @@ def _searched(unused: dict[int, str]) -> dict[str, int]:
     return {
         f"{SEARCHED}{place}{SEARCHED}{cell}": place
         for place, cell in unused.items()
-        if names.suspected(cell) not in MARKS and not names.is_about_others(cell)
+        if names.suspected(cell) not in MARKS and not names.is_about_a_relative(cell)
     }
 
 

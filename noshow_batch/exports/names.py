@@ -16,7 +16,8 @@ _HINT = re.compile(
     r"|(?:dd|mm|aa|yy|hh)[-/:.dmayhs ]{2,}|24 ?h|(?:en |in )?(?:años|years))(?![^\W_]|=)"
 )
 _FILLERS = set(words.OTHER["fillers"])
-_ELSEWHERE = set(map(fold, words.OTHER["relatives"] + words.OTHER["earlier"]))
+RELATIVES = set(map(fold, words.OTHER["relatives"]))
+_ELSEWHERE = RELATIVES | set(map(fold, words.OTHER["earlier"]))
 _LONG_FORMS = {short: long for long, shorts in words.ABBREVIATIONS.items() for short in shorts}
 _PERSONAL = ("patient_id", "age", "sex", "area", "distance_km", "remarks")
 
@@ -63,8 +64,8 @@ def suspected(header: str) -> str | None:
     return "do_not_call" if found != "deceased" and senses.is_a_wish_about_calls(own) else found
 
 
-def is_about_others(header: str) -> bool:
-    return not _ELSEWHERE.isdisjoint(_words(header))
+def is_about_a_relative(header: str) -> bool:
+    return not RELATIVES.isdisjoint(_words(header))
 
 
 def is_a_plain_denial(header: str) -> bool:

@@ -1,8 +1,7 @@
 """Deaths and refusals of calls that an export states where no mark is read: in an unused column, or as a status."""
 
-import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import pandas as pd
@@ -40,13 +39,15 @@ _WORTH_READING = f"{_REFUSAL}|{_as_a_clause('deaths')}|{_any_of('anywhere')}"
 
 
 def sift(cells: pa.Array) -> pa.Array:
-    """Keep only the few cells of an unused column that may state one. Arrow would compile this for each chunk."""
+    """Only the few cells of an unused column that may state one. In one piece, or each chunk compiles the pattern."""
     return pc.if_else(pc.match_substring_regex(cells, _WORTH_READING), cells, None)
 
 
-def is_one(text: str) -> bool:
-    """Of a cell that was kept."""
-    return deaths.is_the_patients(text) or bool(re.search(_REFUSAL, text))
+def among(sifted: pa.Array | pa.ChunkedArray) -> list[str]:
+    """The distinct texts that do state one."""
+    texts = sifted.drop_null().unique()
+    refusals = set(texts.filter(pc.match_substring_regex(texts, _REFUSAL)).to_pylist())
+    return [text for text in texts.to_pylist() if text in refusals or deaths.is_the_patients(text)]
 
 
 def find(
@@ -59,11 +60,12 @@ def find(
     found = []
     for header, cells in sifted:
         if cells.null_count < len(cells):
-            found += _stated(rows, header, cells.to_pandas(), is_one)
+            found += _stated(rows, header, cells.to_pandas(), among(cells))
     is_unknown = rows.status.isna().to_numpy()
     if is_unknown.any():
         for column in statuses:
-            found += _stated(rows, AS_A_STATUS, pd.Series(column).where(is_unknown), deaths.is_the_patients)
+            for_a_death = list(filter(deaths.is_the_patients, column.categories))
+            found += _stated(rows, AS_A_STATUS, pd.Series(column).where(is_unknown), for_a_death)
     if not found:
         return []
     settled = {patient_id for patients in marked.values() for patient_id in patients}
@@ -82,8 +84,8 @@ def notes_on(found: list[Statement]) -> list[str]:
     return notes
 
 
-def _stated(rows: pd.DataFrame, header: str, texts: pd.Series, counts: Callable[[str], bool]) -> list[Statement]:
-    stating = texts.isin(list(filter(counts, texts.dropna().unique()))).to_numpy() & rows.patient_id.notna().to_numpy()
+def _stated(rows: pd.DataFrame, header: str, texts: pd.Series, telling: list[str]) -> list[Statement]:
+    stating = texts.isin(telling).to_numpy() & rows.patient_id.notna().to_numpy()
     return [
         Statement(patient_id, line, header, f"{zlib.crc32(fold(text).encode()):08x}")
         for patient_id, line, text in zip(rows.patient_id[stating], rows.line[stating], texts[stating], strict=True)

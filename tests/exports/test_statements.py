@@ -28,8 +28,7 @@ def doubts(clinic, day):
 
 
 def test_a_death_counts_unless_it_is_anothers_and_a_refusal_only_as_a_whole_clause():
-    kept = statements.sift(pa.array([*STATEMENTS, *OTHER_TEXTS, None])).drop_null().to_pylist()
-    assert list(filter(statements.is_one, kept)) == STATEMENTS
+    assert statements.among(statements.sift(pa.array([*STATEMENTS, *OTHER_TEXTS, None]))) == STATEMENTS
 
 
 @pytest.mark.parametrize(
@@ -72,13 +71,42 @@ def test_one_that_is_dismissed_stays_so_until_something_else_is_said(clinic):
     assert doubts(clinic, TUE) == {"P1": None, "P3": None, "P4": None}
 
 
-@pytest.mark.parametrize("cure", [{"source__unused": ["Notas"]}, {"source__columns": {"remarks": "Notas"}}])
-def test_a_column_that_is_declared_unused_or_printed_no_longer_counts_even_if_its_file_has_gone(lite, cure):
-    lite.run(MON, [visit(1, Notas="No llamar")], status=3)
+@pytest.mark.parametrize(
+    ("setting", "doubt"),
+    [({"source__unused": ["Notas"]}, None), ({"source__columns": {"deceased": "Notas"}}, "stated")],
+)
+def test_once_its_file_has_gone_only_declaring_the_column_unused_ends_it(lite, setting, doubt):
+    lite.run(MON, [visit(1, Notas="Exitus")], status=3)
     next(lite.inbox.iterdir()).unlink()
-    lite.set(**cure)
+    lite.set(**setting)
+    lite.run(MON, status=3 if doubt else 0)
+    assert doubts(lite, MON) == {"P1": doubt}
+
+
+def test_it_follows_a_new_record_number_and_shows_in_the_scores_of_the_unlisted(clinic):
+    clinic.set(calls__max_per_day=1)
+    rows = [visit(1), visit(2, WED), visit(3, WED, time="10:00", patient_name="Ana Peña")]
+    clinic.run(MON, [*rows, visit("then", PAST, "no_show", patient="P3", patient_name="Ana Peña", Notas="Exitus")])
+    clinic.run(TUE, [*rows[:2], rows[2] | {"patient_id": "N3"}], status=3)
+    assert clinic.sql("SELECT patient_id, doubt FROM v_scores WHERE NOT listed AND doubt IS NOT NULL") == [
+        ("N3", "stated")
+    ]
+
+
+def test_it_waits_for_a_patient_whose_only_row_was_rejected(clinic):
+    clinic.set(source__mode="changes")
+    clinic.run(MON, [*history(20), visit("then", PAST, "Exitus", patient="P1")])
+    clinic.run(TUE, [visit(1, WED)], status=3)
+    assert doubts(clinic, TUE) == {"P1": "stated"}
+
+
+def test_lifting_a_mark_does_not_dismiss_it(lite):
+    lite.run(MON, [visit(1, do_not_call="S"), visit(2)])
+    lite.run(MON, [visit(1, do_not_call="", Notas="Exitus"), visit(2)])
+    lite("calls", "allow", "P1")
+    lite.run(MON, status=3)
+    assert "dismissed" in lite("calls", "allow", "P1").out
     lite.run(MON)
-    assert doubts(lite, MON) == {"P1": None}
 
 
 def test_each_of_two_columns_with_one_long_header_is_searched_and_can_be_declared(lite):
