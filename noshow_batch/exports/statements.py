@@ -13,7 +13,8 @@ from noshow_batch.printable import counted
 from noshow_batch.vocabulary import fold, unaccented
 
 AS_A_STATUS = ""  # in place of a header
-_SPELLINGS = {"a": "[aáàã]", "e": "[eéèê]", "i": "[ií]", "o": "[oóòõ]", "u": "[uú]", " ": r"\s+"}
+_VOWELS = ("aáàã", "eéèê", "ií", "oóòõ", "uú")
+_SPELLINGS = {forms[0]: rf"[{forms}]\pM?" for forms in _VOWELS} | {" ": r"\s+"}  # a Mac writes an accent apart
 
 
 class Statement(NamedTuple):

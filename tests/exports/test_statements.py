@@ -14,7 +14,7 @@ STATEMENTS = [
     *("EXITUS", "Èxitus", "Exitus\u00a0", "Exitus letalis", "Exitus: Sí", "Fallecimiento", "Alta por defunción"),
     *("Fallecido en domicilio", "Fallece el 30/12", "PACIENTE FALLECIDO NO CITAR", "Llama la hija: ha fallecido"),
     *("Exitus. Vivía con su hija", "Patient died", "*** NO LLAMAR ***", "No llamar, es sordo", "Não contactar"),
-    *("Lumbalgia\nOjo: no desea que le llamen", "No desea recibir llamadas"),
+    *("Lumbalgia\nOjo: no desea que le llamen", "No desea recibir llamadas", "Defuncio\u0301n"),
 ]
 OTHER_TEXTS = [
     *("Padre fallecido", "Madre (fallecida) con cáncer", "No fallecido", "Exitus - no", "Exitus (N)", "Óbito fetal"),
