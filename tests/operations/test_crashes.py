@@ -56,12 +56,25 @@ def starting():
     return seconds(subprocess.Popen([sys.executable, "-c", "import noshow_batch.job"]))
 
 
-def kill_midway(process, rng, starting, whole):
-    """Whether it was still running."""
-    time.sleep(rng.uniform(min(starting, whole) * 0.7, whole))
-    process.kill()
-    process.communicate()
-    return process.returncode == -9
+class Killer:
+    """It kills at seeded moments, between a command's loading and its end."""
+
+    def __init__(self, seed, starting, whole):
+        self.rng, self.starting, self.whole, self.kills = random.Random(seed), starting, whole, 0
+
+    @property
+    def is_done(self):
+        return self.kills >= int(os.environ.get("KILLS", 1))
+
+    def kill_midway(self, process):
+        started = time.monotonic()
+        try:
+            process.communicate(timeout=self.rng.uniform(min(self.starting, self.whole) * 0.7, self.whole))
+            self.whole = time.monotonic() - started  # the machine is less busy than when that was measured
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.communicate()
+        self.kills += process.returncode == -9
 
 
 def seconds(process):
@@ -76,10 +89,10 @@ def test_after_a_kill_the_next_run_gives_what_an_undisturbed_one_would(new_clini
     calm = prepare(new_clinic(bare=True), first_night)
     before = 0 if first_night else calm.one("SELECT count(*) FROM appointments")
     whole = seconds(calm.spawn("run", "--date", TUE))
-    expected, rng, kills = state(calm), random.Random(first_night), 0
-    while kills < int(os.environ.get("KILLS", 1)):
+    expected, killer = state(calm), Killer(first_night, starting, whole)
+    while not killer.is_done:
         clinic = prepare(new_clinic(bare=True), first_night)
-        kills += kill_midway(clinic.spawn("run", "--date", TUE), rng, starting, whole)
+        killer.kill_midway(clinic.spawn("run", "--date", TUE))
 
         check_whole_files(clinic)
         clinic("models")
@@ -111,11 +124,11 @@ def test_after_a_kill_a_command_has_done_all_or_nothing_and_can_be_repeated(new_
     calm, command, changed = ready()
     before = stored(new_clinic() if stage == "copy" else calm)
     whole = seconds(calm.spawn(*command))
-    expected, rng, kills = stored(changed), random.Random(stage), 0
+    expected, killer = stored(changed), Killer(stage, starting, whole)
     assert expected != before
-    while kills < int(os.environ.get("KILLS", 1)):
+    while not killer.is_done:
         clinic, command, changed = ready()
-        kills += kill_midway(clinic.spawn(*command), rng, starting, whole)
+        killer.kill_midway(clinic.spawn(*command))
         check_whole_files(clinic)
         if stored(changed) != expected:
             assert stored(changed)[0] == before[0]  # an undo collects first, and that stays
