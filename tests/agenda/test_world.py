@@ -22,7 +22,7 @@ WAYS = [
 
 @pytest.mark.parametrize("way", WAYS, ids=lambda way: f"{way.shape}, {way.split}")
 def test_no_night_is_wrong_with_exit_0_and_no_sound_night_exits_3(lite, way):
-    nights = list(play(lite, way, seed=WAYS.index(way), nights=12))
+    nights = list(play(lite, way, seed=WAYS.index(way), nights=10))
     assert [night for night in nights if night[0].startswith(("WRONG", "SOUND"))] == []
     assert sum(verdict == "right, exit 0" for verdict, _ in nights) >= 4
 

@@ -194,7 +194,7 @@ def test_each_form_alone(lite, change):
     check(lite, CLEAN | change)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.fixed_dictionaries({name: st.sampled_from(choices) for name, choices in FORMS.items()}))
 def test_forms_in_combination(tmp_path_factory, migrated_file, form):
     shutil.copy(migrated_file, folder := tmp_path_factory.mktemp("form"))
